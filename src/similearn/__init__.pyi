@@ -1,0 +1,33 @@
+from . import evaluation as evaluation
+from . import metrics as metrics
+from ._catalog import catalog as catalog
+from .constraints import Pairs as Pairs
+from .constraints import Quadruplets as Quadruplets
+from .constraints import Triplets as Triplets
+from .constraints import TwoSided as TwoSided
+from .constraints import stack_pairs as stack_pairs
+from .constraints import stack_triplets as stack_triplets
+from .evaluation import ComponentKFold as ComponentKFold
+from .evaluation import QueryKFold as QueryKFold
+from .evaluation import constraint_folds as constraint_folds
+from .evaluation import split_constraints as split_constraints
+from .exceptions import DataWarning as DataWarning
+from .exceptions import ModelFileError as ModelFileError
+from .io import load as load
+from .io import save as save
+from .learners.mahalanobis.itml import ITML as ITML
+from .learners.mahalanobis.lmnn import LMNN as LMNN
+from .learners.mahalanobis.nca import NCA as NCA
+from .search import mine_pairs as mine_pairs
+from .search import mine_triplets as mine_triplets
+from .search import sample_pairs as sample_pairs
+from .search import sample_quadruplets as sample_quadruplets
+from .search import sample_triplets as sample_triplets
+from .search import top_k as top_k
+from .tasks import LandmarkTransformer as LandmarkTransformer
+from .tasks import NeighborsClassifier as NeighborsClassifier
+from .tasks import NeighborSearch as NeighborSearch
+from .tasks import NeighborsRegressor as NeighborsRegressor
+from .tasks import PairVerifier as PairVerifier
+
+__version__: str

@@ -1,0 +1,5 @@
+"""`python -m similearn`."""
+
+from .cli import app
+
+app(prog_name="similearn")

@@ -1,0 +1,1 @@
+"""Every Numba loop. Kernels check nothing: their callers validate shapes and indices."""

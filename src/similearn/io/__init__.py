@@ -1,0 +1,5 @@
+"""Model files. docs/model-files.md describes the format."""
+
+from .model_file import load, save
+
+__all__ = ["load", "save"]

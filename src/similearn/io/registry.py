@@ -1,0 +1,21 @@
+"""The classes that a model file may name. A name, once released, is never reused or removed."""
+
+import inspect
+
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+from similearn import constraints, metrics, tasks
+from similearn._catalog import catalog
+from similearn.search import ReferenceIndex
+
+
+def known_classes() -> dict[str, type]:
+    public = [
+        getattr(module, name) for module in (metrics, tasks, constraints) for name in module.__all__
+    ]
+    # FunctionMetric holds code, and the other two are only bases.
+    excluded = (metrics.FunctionMetric, metrics.Metric, constraints.Constraints)
+    classes = [cls for cls in public if inspect.isclass(cls) and cls not in excluded]
+    classes += [record.cls for record in catalog()]
+    return {cls.__name__: cls for cls in (*classes, ReferenceIndex, Pipeline, FrozenEstimator)}

@@ -1,0 +1,1 @@
+"""The learners: one folder for each family, one file for each method."""

@@ -1,0 +1,155 @@
+"""What every learner shares: its catalogue record, its supervision and its score."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+
+import similearn
+from similearn._utils.labels import Labels, encode_labels, is_indicator
+from similearn._utils.typing import Array, Items
+from similearn._utils.validation import check_real, is_auto, warn
+from similearn.constraints import Constraints, Pairs
+from similearn.constraints.checks import check_supervision
+from similearn.evaluation import comparison_accuracy
+from similearn.metrics import Metric
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """What a learner says of itself in `catalog()`.
+
+    Attributes
+    ----------
+    family : str
+    input_kind : str
+        What an item is, such as "vector".
+    supervision : tuple of str
+        What `fit` takes as y, of "labels", "multilabel", "pairs", "triplets", "quadruplets".
+    form : str
+        The form of the learned metric.
+    global_optimum : bool
+        Whether a fit at the default settings reaches the global optimum.
+    cost : str
+        The time of one iteration, for n rows of d features.
+    reference : str
+    exemptions : mapping
+        Kinds of hard input that the method cannot serve, each with the reason.
+    """
+
+    family: str
+    input_kind: str
+    supervision: tuple[str, ...]
+    form: str
+    global_optimum: bool
+    cost: str
+    reference: str
+    exemptions: Mapping[str, str] = field(default_factory=lambda: MappingProxyType({}), hash=False)
+
+
+class MetricLearner(BaseEstimator):
+    """A scikit-learn estimator whose `fit(X, y)` sets `metric_`."""
+
+    description: ClassVar[Description]
+    metric_: Metric
+
+    def score(self, X: Items, y: Any, sample_weight: Any = None) -> float:
+        """The share of comparisons in y that the metric orders correctly (for pairs, the AUC).
+
+        See `similearn.evaluation.comparison_accuracy`.
+        """
+        return comparison_accuracy(self, X, y, sample_weight=sample_weight)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "metric_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.target_tags.multi_output = "multilabel" in self.description.supervision
+        return tags
+
+    def _check_supervision(self, X: Items, y: Any) -> str:
+        """Which kind y is. If this learner cannot use it, name those that can."""
+        name, accepted = type(self).__name__, self.description.supervision
+        if y is None:
+            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+        if isinstance(y, Constraints):
+            kind = y.kind
+        else:
+            kind = "multilabel" if is_indicator(y) else "labels"
+        if kind not in accepted:
+            # The catalogue imports the learners, so it is reached at call time.
+            others = [
+                record.name
+                for record in similearn.catalog()
+                if kind in record.supervision and record.input_kind == self.description.input_kind
+            ]
+            given = "a two-dimensional (multilabel) y" if kind == "multilabel" else kind
+            raise ValueError(
+                f"{name} learns from {' or '.join(accepted)}, and {given} cannot be turned into "
+                "that without changing the meaning. "
+                + (f"Use {', '.join(others)}." if others else "No learner here takes them.")
+            )
+        check_supervision(X, y)
+        return kind
+
+    def _encode_labels(self, y: Any) -> Labels:
+        labels = encode_labels(y)
+        labels.require_contrast()
+        self._warn_of_unlabelled(len(labels.codes) - len(labels.order))
+        return labels
+
+    def _warn_of_unlabelled(self, n_rows: int) -> None:
+        if n_rows:
+            warn(f"{n_rows} rows have no label, and {type(self).__name__} does not use them.")
+
+    def _warn_of_small_classes(self, labels: Labels, needed: int) -> None:
+        if len(small := labels.classes[labels.sizes < needed]):
+            shown = ", ".join(map(repr, small[:5].tolist())) + (", ..." if len(small) > 5 else "")
+            warn(
+                f"Fewer than {needed} members in {len(small)} of the classes ({shown}). Their rows "
+                "get fewer similar neighbours, and still serve as dissimilar rows for the others."
+            )
+
+    def _warn_if_short(self, converged: bool, n_iter: int, max_iter: int) -> None:
+        if not converged:
+            cure = "Raise max_iter or tol" if n_iter >= max_iter else "Raise tol or alpha"
+            warn(
+                f"{type(self).__name__} stopped after {n_iter} iterations without reaching tol. "
+                f"{cure}.",
+                ConvergenceWarning,
+            )
+
+
+def usable_pairs(pairs: Pairs, coincide: Array) -> Pairs:
+    """Drop the pairs that no metric can affect (`coincide`), and warn of doubtful ones."""
+    left, right = pairs.indices.T
+    problems = []
+    if n_pairs := np.count_nonzero(left == right):
+        problems.append(f"{n_pairs} pairs of an item with itself were skipped")
+    if n_pairs := np.count_nonzero(coincide & ~pairs.similar & (left != right)):
+        problems.append(f"{n_pairs} dissimilar pairs at distance zero were skipped")
+    keys = np.minimum(left, right) * pairs.n_samples + np.maximum(left, right)
+    if n_both := len(np.intersect1d(keys[pairs.similar], keys[~pairs.similar])):
+        problems.append(f"{n_both} pairs are contradictory: both similar and dissimilar")
+    usable = pairs.select(~coincide & (pairs.weights > 0))
+    if not usable.n_constraints:
+        raise ValueError("Every pair joins two equal items, so no metric can change its distance.")
+    if problems:
+        warn("; ".join(problems) + ".")
+    return usable
+
+
+def resolve_alpha(
+    alpha: Any, strength: float, n_rows: int, rank: int, *, positive: bool = False
+) -> float:
+    """The user's `alpha`; for "auto", the learner's `strength`, faded as n/d grows."""
+    if is_auto(alpha, "alpha"):
+        return float(strength / np.sqrt(1 + n_rows / (100 * rank)))
+    return check_real(alpha, "alpha", closed="neither" if positive else "left")

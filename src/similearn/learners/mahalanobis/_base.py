@@ -1,0 +1,65 @@
+"""The estimator side of a learner whose metric is a linear map."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from similearn._utils.typing import Array, Items, Matrix
+from similearn._utils.validation import check_count, check_features, check_option, check_real
+from similearn.learners.base import MetricLearner
+from similearn.metrics import Mahalanobis
+from similearn.metrics.matrices import to_dense
+
+
+class MahalanobisLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricLearner):
+    """Learns L, and with it the distance ‖Lx - Lx'‖."""
+
+    metric_: Mahalanobis
+    scale: str | None
+    max_iter: int
+    tol: float
+
+    @property
+    def components_(self) -> Array:
+        """L as a dense (n_components, n_features) array, with M = LᵀL."""
+        return to_dense(self.metric_.factor)
+
+    def transform(self, X: Items) -> Array:
+        """X Lᵀ: the space in which the learned metric is the Euclidean distance."""
+        check_is_fitted(self)
+        X = check_features(self, X, reset=False)
+        return self.metric_.transform(X).astype(X.dtype, copy=False)
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.metric_.factor.shape[0])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.sparse = "sparse" not in self.description.exemptions
+        return tags
+
+    def _check_fit_input(self, X: Items, y: Any) -> tuple[Matrix, str]:
+        """X as vectors, and the kind of supervision that y is."""
+        check_option(self.scale, "scale", ("auto", None))
+        check_count(self.max_iter, "max_iter")
+        check_real(self.tol, "tol", closed="neither")
+        X = check_features(self, X, reset=True)
+        if sparse.issparse(X) and "sparse" in self.description.exemptions:
+            raise TypeError(
+                f"{type(self).__name__} does not take sparse input: "
+                f"{self.description.exemptions['sparse']}. Use NCA, reduce X with TruncatedSVD "
+                "first, or pass X.toarray()."
+            )
+        return X, self._check_supervision(X, y)
+
+
+def fix_signs(factor: Array) -> Array:
+    """Make the largest entry of each row positive, which leaves the metric as it is."""
+    largest = factor[np.arange(len(factor)), abs(factor).argmax(axis=1)]
+    return factor * np.where(largest < 0, -1.0, 1.0)[:, None]

@@ -1,0 +1,81 @@
+"""Starting points for learners that optimise L."""
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+from sklearn.decomposition import PCA
+from sklearn.utils import check_random_state
+
+from similearn._utils.typing import Array, Matrix, Seed
+from similearn._utils.validation import check_count, check_option, check_vectors
+
+from ._space import WorkingSpace, principal_axes
+
+
+def resolve_n_components(n_components: int | None, init: Any, default: int, width: int) -> int:
+    if n_components is None:
+        return default if isinstance(init, str) else len(check_vectors(init, "init"))
+    if check_count(n_components, "n_components") > width:
+        raise ValueError(
+            f"n_components={n_components} cannot exceed the number of features, "
+            f"n_features = {width}."
+        )
+    return n_components
+
+
+def starting_factor(
+    init: Any, space: WorkingSpace, indicator: Matrix, n_components: int, random_state: Seed
+) -> Array:
+    """L in the coordinates of `space`, with at most its rank in rows.
+
+    `indicator` has a row for each point and a column for each class.
+    """
+    n_rows = min(n_components, space.rank)
+    if not isinstance(init, str):
+        return _given_factor(init, space, n_components)
+    check_option(init, "init", ("auto", "identity", "pca", "lda", "random"))
+    is_sparse = sparse.issparse(space.points)
+    if init == "auto":
+        few = n_rows < indicator.shape[1] and not is_sparse
+        init = "identity" if n_rows == space.rank else "lda" if few else "pca"
+    if init == "identity":
+        return np.eye(n_rows, space.rank)
+    if init == "random":
+        return check_random_state(random_state).standard_normal((n_rows, space.rank))
+    if init == "lda":
+        if is_sparse:
+            raise ValueError("init='lda' needs a dense X. Use init='pca' with a sparse one.")
+        return _discriminants(space.points, indicator)[:n_rows]
+    if not is_sparse:
+        return principal_axes(space.points).T[:n_rows]
+    if n_rows >= min(space.points.shape):  # Out of ARPACK's reach, and no larger than L itself.
+        points = space.points.toarray()
+        axes = linalg.svd(points - points.mean(axis=0), full_matrices=False)[2]
+        return np.vstack([axes, np.zeros((n_rows - len(axes), space.rank))])
+    return PCA(n_rows, svd_solver="arpack", random_state=0).fit(space.points).components_
+
+
+def _given_factor(init: Any, space: WorkingSpace, n_components: int) -> Array:
+    factor = check_vectors(init, "init")
+    if factor.shape != (n_components, space.n_features) or n_components > space.n_features:
+        raise ValueError(
+            f"The starting map (init, or the last fit with warm_start) has shape {factor.shape}; "
+            f"it must be (n_components, n_features) = ({n_components}, {space.n_features}), "
+            "with no more rows than columns."
+        )
+    factor = space.from_features(factor.toarray() if sparse.issparse(factor) else factor)
+    _, lengths, axes = linalg.svd(factor, full_matrices=False)
+    if lengths[0] == 0:
+        raise ValueError("init maps every row of X to the same point. Use init='auto'.")
+    # A direction of length zero has zero gradient, and would never grow.
+    return np.maximum(lengths, 1e-3 * lengths[0])[:, None] * axes
+
+
+def _discriminants(points: Array, indicator: Matrix) -> Array:
+    """Fisher's directions, best first. The covariance is shrunk, so a wide X has them too."""
+    sums = indicator.T @ points
+    between = sums.T @ (sums / np.maximum(indicator.sum(axis=0), 1)[:, None])
+    total = points.T @ points
+    total += (1e-3 + len(total) / len(points)) * np.diag(np.diag(total))
+    return linalg.eigh(between, total)[1].T[::-1]

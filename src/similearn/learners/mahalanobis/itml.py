@@ -1,0 +1,191 @@
+"""Information-theoretic metric learning."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from similearn._utils.memory import row_blocks
+from similearn._utils.parallel import Workers
+from similearn._utils.progress import progress_bar
+from similearn._utils.typing import Array, Items, Seed
+from similearn._utils.validation import check_count, check_option, is_auto, warn
+from similearn.constraints import Pairs
+from similearn.learners.base import Description, resolve_alpha, usable_pairs
+from similearn.metrics import Mahalanobis
+from similearn.search import as_constraints
+
+from ._base import MahalanobisLearner
+from ._itml_solver import BoundedPairsProblem, solve
+from ._prior import PriorSpace
+from ._space import check_solver_memory
+
+
+class ITML(MahalanobisLearner):
+    """Information-theoretic metric learning: the distance nearest a prior that fits the pairs.
+
+    Similar pairs should have d² ≤ u, and dissimilar pairs d² ≥ v. With b the pair's bound, u or
+    v, and w its weight, ITML minimises
+
+        Σ w loss(d², b)  +  α D_ld(M, M₀)
+
+    summed over the pairs that break their bound; D_ld is the LogDet divergence (4.7). The
+    published loss is t - log t - 1 at t = d²/b, with α = 1/γ. The book's (4.8) has |d² - b|
+    instead, which has a different optimum; `loss` chooses.
+
+    The paper cycles through Bregman projections, (4.9). This solves the same problem by L-BFGS
+    on a factor of M, which needs far fewer passes over the pairs, and stops on the duality gap.
+
+    Parameters
+    ----------
+    alpha : float or "auto", default="auto"
+        α, above zero. "auto" is (Σw / 4d) / √(1 + n / 100d).
+    prior : {"identity", "covariance"}, array or Mahalanobis, default="identity"
+        M₀. "covariance" is the inverse of the Ledoit-Wolf shrunk covariance. A positive definite
+        matrix, its diagonal or a metric refers to X as it is, and `scale` then has no effect.
+    bounds : "auto" or (float, float), default="auto"
+        (u, v), which are *squared* distances. "auto" takes the 5th and 95th percentiles of the
+        pairs' d² under M₀.
+    loss : {"logdet", "hinge"}, default="logdet"
+        The paper's loss, or the book's. The hinge takes many more iterations.
+    n_constraints : int or "auto", default="auto"
+        How many pairs to draw when y is labels, half of them similar.
+    scale : "auto" or None, default="auto"
+        Whether to standardise the columns first. The metric still takes X as it is.
+    max_iter : int, default=1000
+        The most L-BFGS iterations.
+    tol : float, default=1e-3
+        The fit ends when the duality gap is below this share of the objective.
+    warm_start : bool, default=False
+        Start from the last fit instead of the prior.
+    n_jobs : int, default=-1
+        Threads; -1 is every core. The result does not depend on it.
+    random_state : int, RandomState or None
+        Draws the pairs when y is labels.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    metric_ : Mahalanobis
+        With over 1000 features and fewer rows, its factor is diagonal plus low rank.
+    components_ : array of shape (n_features, n_features)
+        L.
+    objective_ : float
+    duality_gap_ : float
+        The objective is proven to be within this of the optimum.
+    bounds_ : array of shape (2,)
+    alpha_ : float
+    n_iter_ : int
+
+    References
+    ----------
+    Davis, Kulis, Jain, Sra and Dhillon, "Information-theoretic metric learning", ICML 2007.
+    Bellet, Habrard and Sebban, *Metric Learning*, 2015, 4.1.2.
+    """
+
+    description = Description(
+        family="mahalanobis",
+        input_kind="vector",
+        supervision=("labels", "pairs"),
+        form="mahalanobis",
+        global_optimum=True,
+        cost="O(n d² + m d + d³) for m pairs",
+        reference="Davis, Kulis, Jain, Sra and Dhillon (2007)",
+        exemptions={"sparse": "it whitens the data, which makes every row dense"},
+    )
+
+    def __init__(
+        self,
+        *,
+        alpha: float | str = "auto",
+        prior: Any = "identity",
+        bounds: Any = "auto",
+        loss: str = "logdet",
+        n_constraints: int | str = "auto",
+        scale: str | None = "auto",
+        max_iter: int = 1000,
+        tol: float = 1e-3,
+        warm_start: bool = False,
+        n_jobs: int | None = -1,
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.alpha = alpha
+        self.prior = prior
+        self.bounds = bounds
+        self.loss = loss
+        self.n_constraints = n_constraints
+        self.scale = scale
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Items, y: Any) -> Self:
+        """Learn from the rows of X and their class labels, or `Pairs` of them, y."""
+        check_option(self.loss, "loss", ("logdet", "hinge"))
+        X, kind = self._check_fit_input(X, y)
+        pairs = y if kind == "pairs" else self._draw_pairs(y)
+
+        with (
+            Workers(self.n_jobs) as workers,
+            progress_bar("ITML", self.max_iter, show=self.verbose) as report,
+        ):
+            space = PriorSpace(X, self.prior, standardise=self.scale == "auto")
+            rank = space.points.shape[1]
+            check_solver_memory(rank, rank)
+            squares = _squared_distances(space.points, pairs)
+            coincide = squares <= 1e-12 * space.points.var(axis=0).sum()
+            squares = squares[~coincide & (pairs.weights > 0)]
+            pairs = usable_pairs(pairs, coincide)
+            u, v = bounds = self._resolve_bounds(squares)
+            strength = pairs.weights.sum() / (4 * rank)
+            n_rows = len(np.unique(pairs.indices))
+            alpha = resolve_alpha(self.alpha, strength, n_rows, rank, positive=True)
+
+            # In units of v, float32 holds the distances whatever the units of X.
+            hinge_unit = v if self.loss == "hinge" else 1.0
+            problem = BoundedPairsProblem(
+                space.points / np.sqrt(v), pairs, np.where(pairs.similar, u / v, 1),
+                alpha / hinge_unit, self.loss, self.tol, workers,
+            )  # fmt: skip
+            warm = self.warm_start and hasattr(self, "metric_")
+            start = space.from_metric(self.metric_) if warm else np.eye(rank)
+            solution = solve(problem, start, self.max_iter, self.tol, report)
+            self.metric_ = Mahalanobis(factor=space.to_features(solution.factor))
+
+        self._warn_if_short(solution.converged, solution.n_iter, self.max_iter)
+        if np.all(np.where(pairs.similar, squares <= u, squares >= v)):
+            warn("ITML kept its prior, which already meets the bounds of every pair.")
+        self.objective_ = hinge_unit * solution.objective
+        self.duality_gap_ = hinge_unit * solution.duality_gap
+        self.bounds_, self.alpha_, self.n_iter_ = bounds, alpha, solution.n_iter
+        return self
+
+    def _draw_pairs(self, y: Any) -> Pairs:
+        labels = self._encode_labels(y)
+        self._warn_of_small_classes(labels, needed=2)
+        if is_auto(self.n_constraints, "n_constraints"):
+            wanted = int(np.clip(10 * len(labels.order), 2000, 200_000))
+        else:
+            wanted = check_count(self.n_constraints, "n_constraints", minimum=2)
+        return as_constraints(labels, "pairs", wanted, self.random_state)
+
+    def _resolve_bounds(self, squares: Array) -> Array:
+        if isinstance(self.bounds, str):
+            check_option(self.bounds, "bounds", ("auto",))
+            return np.percentile(squares, [5, 95])
+        bounds = np.array(self.bounds, dtype=np.float64)
+        if bounds.shape != (2,) or not 0 < bounds[0] <= bounds[1] < np.inf:
+            raise ValueError(f"bounds must be 'auto' or (u, v) with 0 < u <= v; got {self.bounds}.")
+        return bounds
+
+
+def _squared_distances(points: Array, pairs: Pairs) -> Array:
+    squares = np.empty(pairs.n_constraints)
+    for part in row_blocks(len(squares), points.shape[1]):
+        differences = points[pairs.indices[part, 0]] - points[pairs.indices[part, 1]]
+        squares[part] = np.einsum("ij,ij->i", differences, differences)
+    return squares

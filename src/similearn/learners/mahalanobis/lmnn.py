@@ -1,0 +1,174 @@
+"""Large margin nearest neighbours."""
+
+from typing import Any, Self
+
+from similearn._utils.parallel import Workers
+from similearn._utils.progress import progress_bar
+from similearn._utils.typing import Items, Seed
+from similearn._utils.validation import check_count, check_real
+from similearn.learners.base import Description, resolve_alpha
+from similearn.metrics import Mahalanobis
+from similearn.search.targets import find_targets
+
+from ._base import MahalanobisLearner
+from ._lmnn_problem import LargeMarginProblem
+from ._lmnn_solver import solve
+from ._space import WorkingSpace, check_solver_memory
+from ._start import resolve_n_components, starting_factor
+
+
+class LMNN(MahalanobisLearner):
+    """Large margin nearest neighbours: a distance for k-NN classification.
+
+    With d the distance ‖Lx - Lx'‖ and M = LᵀL, it minimises
+
+        (1 - μ) Σᵢⱼ d²(xᵢ, xⱼ)  +  μ Σᵢⱼₗ [1 + d²(xᵢ, xⱼ) - d²(xᵢ, xₗ)]₊  +  α D_ld(M, M₀)
+
+    where j runs over the k *targets* of i, its closest rows of the same class before learning,
+    and l over all rows of other classes. The first two terms are the book's (4.4), which
+    `alpha=0, scale=None` solves. The third is not in the published method: D_ld is the LogDet
+    divergence (4.7), and M₀ the Euclidean metric at the scale where targets have a mean d² of 1.
+
+    The solver is also not the published one: L-BFGS on L, with the hinge's corner rounded, over
+    a working set of impostors that scans of all pairs refresh.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=3
+        k, the number of targets of each row.
+    n_components : int, optional
+        The dimension of the embedding; by default the lesser of n_samples and n_features.
+        Below the rank of X the problem is no longer convex.
+    n_passes : int, default=1
+        Each further pass picks the targets again under the learned metric, and refits.
+    push_weight : float in (0, 1], default=0.5
+        μ.
+    alpha : float or "auto", default="auto"
+        α. "auto" is 4k / √(1 + n / 100d).
+    scale : "auto" or None, default="auto"
+        Whether to standardise the columns first. The metric still takes X as it is.
+    init : {"auto", "identity", "pca", "lda", "random"} or array, default="auto"
+        The starting L, of shape (n_components, n_features). "auto" whitens the differences
+        between targets, and keeps the directions that then vary most.
+    max_iter : int, default=1000
+        The most L-BFGS iterations in one pass.
+    tol : float, default=1e-3
+        The fit ends when further iterations, the violators that a full scan finds outside the
+        working set, and the rounding of the hinge each change the objective by less than this
+        share of it.
+    warm_start : bool, default=False
+        Start from the last fit instead of `init`.
+    n_jobs : int, default=-1
+        Threads; -1 is every core. The result does not depend on it.
+    random_state : int, RandomState or None
+        Used only by `init="random"`.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    metric_ : Mahalanobis
+    components_ : array of shape (n_components, n_features)
+        L.
+    objective_ : float
+        The objective, with the exact hinge and the last pass's targets.
+    duality_gap_ : float
+        The objective is proven to be within this of the optimum over all M. It is a cautious
+        bound, usually many times the true distance.
+    alpha_ : float
+    n_iter_ : int
+        Iterations, summed over the passes.
+
+    See Also
+    --------
+    NeighborsClassifier : With `rule="energy"`, classifies by this objective.
+
+    References
+    ----------
+    Weinberger and Saul, "Distance metric learning for large margin nearest neighbor
+    classification", JMLR 10, 2009. Bellet, Habrard and Sebban, *Metric Learning*, 2015, 4.1.1.
+    """
+
+    description = Description(
+        family="mahalanobis",
+        input_kind="vector",
+        supervision=("labels",),
+        form="mahalanobis",
+        global_optimum=True,
+        cost="O(n d²), and O(n² d) for each of a few scans",
+        reference="Weinberger and Saul (2009)",
+        exemptions={"sparse": "it whitens the data, which makes every row dense"},
+    )
+
+    def __init__(
+        self,
+        *,
+        n_neighbors: int = 3,
+        n_components: int | None = None,
+        n_passes: int = 1,
+        push_weight: float = 0.5,
+        alpha: float | str = "auto",
+        scale: str | None = "auto",
+        init: Any = "auto",
+        max_iter: int = 1000,
+        tol: float = 1e-3,
+        warm_start: bool = False,
+        n_jobs: int | None = -1,
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.n_components = n_components
+        self.n_passes = n_passes
+        self.push_weight = push_weight
+        self.alpha = alpha
+        self.scale = scale
+        self.init = init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Items, y: Any) -> Self:
+        """Learn from the rows of X and their class labels y."""
+        check_count(self.n_neighbors, "n_neighbors")
+        check_count(self.n_passes, "n_passes")
+        check_real(self.push_weight, "push_weight", 0, 1, closed="right")
+        X, _ = self._check_fit_input(X, y)
+        labels = self._encode_labels(y)
+        self._warn_of_small_classes(labels, needed=self.n_neighbors + 1)
+        k = int(min(self.n_neighbors, labels.sizes.max() - 1))
+        X = X[labels.order]
+        init = self.components_ if self.warm_start and hasattr(self, "metric_") else self.init
+        n_components = resolve_n_components(self.n_components, init, min(X.shape), X.shape[1])
+
+        with (
+            Workers(self.n_jobs) as workers,
+            progress_bar("LMNN", self.n_passes * self.max_iter, show=self.verbose) as report,
+        ):
+            space = WorkingSpace(X, standardise=self.scale == "auto")
+            check_solver_memory(min(n_components, space.rank), space.rank)
+            alpha = resolve_alpha(self.alpha, 4 * k, *space.points.shape)
+            factor = None
+            if not (isinstance(init, str) and init == "auto"):
+                indicator = labels.indicator()[labels.order]
+                factor = starting_factor(init, space, indicator, n_components, self.random_state)
+
+            embedding, n_iter = space.points, 0
+            for _ in range(self.n_passes):
+                targets = find_targets(embedding, labels.starts, k, workers)
+                problem = LargeMarginProblem(
+                    space.points, labels.starts, targets, self.push_weight, alpha,
+                    min(n_components, space.rank), self.tol, workers,
+                )  # fmt: skip
+                solution = solve(problem, factor, self.max_iter, self.tol, report)
+                self._warn_if_short(solution.converged, solution.n_iter, self.max_iter)
+                factor, n_iter = solution.factor, n_iter + solution.n_iter
+                embedding = space.points @ factor.T
+            self.metric_ = Mahalanobis(factor=space.components(solution.factor, n_components))
+
+        self.objective_, self.duality_gap_ = solution.objective, solution.duality_gap
+        self.alpha_, self.n_iter_ = alpha, n_iter
+        return self

@@ -1,0 +1,25 @@
+"""Distances and similarities: the metric object, and the fixed metrics of the book's 2.2.1."""
+
+from .base import Metric
+from .function import FunctionMetric
+from .histogram import ChiSquared
+from .inner_product import Bilinear, Cosine, LinearKernel, PolynomialKernel
+from .mahalanobis import Euclidean, Mahalanobis
+from .matrices import DiagonalPlusLowRank
+from .minkowski import Minkowski
+from .rbf import RBFKernel
+
+__all__ = [
+    "Bilinear",
+    "ChiSquared",
+    "Cosine",
+    "DiagonalPlusLowRank",
+    "Euclidean",
+    "FunctionMetric",
+    "LinearKernel",
+    "Mahalanobis",
+    "Metric",
+    "Minkowski",
+    "PolynomialKernel",
+    "RBFKernel",
+]

@@ -1,0 +1,1 @@
+"""Forms, losses, penalties and solvers. They see only arrays and callables."""

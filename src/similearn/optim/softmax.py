@@ -1,0 +1,48 @@
+"""NCA's loss on an embedding, in memory linear in the number of rows."""
+
+import numpy as np
+
+from similearn._kernels.simd import aligned_zeros
+from similearn._kernels.softmax import expected_agreement
+from similearn._kernels.tiles import tile_scratch
+from similearn._utils.memory import slices
+from similearn._utils.parallel import Workers
+from similearn._utils.typing import Array, Matrix
+
+
+def softmax_agreement(
+    embedding: Array, n_components: int, indicator: Matrix, workers: Workers
+) -> tuple[Array, Array]:
+    """Each row's expected agreement with a random neighbour, and half the gradient of their sum.
+
+    `embedding` is padded as by `aligned_zeros`. `indicator` is a CSR array with a label in every
+    row; sorting the rows by label makes this faster.
+    """
+    n_rows, dtype = len(embedding), embedding.dtype
+    points = np.ascontiguousarray(embedding[:, :n_components])
+    offsets, labels = indicator.indptr.astype(np.intp), indicator.indices.astype(np.intp)
+    # Probabilities below e^-cutoff of the largest are lost in the rounding of the sum.
+    cutoff = float(-np.log(np.finfo(dtype).eps))
+    scores = np.empty(n_rows)
+
+    def visit(rows: slice) -> Array:
+        pulls = aligned_zeros(n_rows, n_components, dtype)
+        scratch = (
+            np.empty(n_rows + 1, np.intp),
+            aligned_zeros(n_rows + 1, 1, dtype),
+            aligned_zeros(n_rows + 1, 1, dtype),
+            np.zeros(indicator.shape[1], np.intp),
+            *tile_scratch(n_components, dtype),
+        )
+        expected_agreement(
+            points, embedding, rows.start, rows.stop, offsets, labels, cutoff, scores, pulls,
+            *scratch,
+        )  # fmt: skip
+        return pulls
+
+    # The blocks depend on n alone, so the sum does not depend on the number of threads.
+    blocks = slices(n_rows, 16 * min(64, max(8, -(-n_rows // 128))))
+    total = np.zeros_like(embedding)
+    for pulls in workers.map(visit, blocks, n_rows * n_rows * (n_components + 8) / 4):
+        total += pulls
+    return scores, total

@@ -1,0 +1,17 @@
+"""Finding close items, and making constraints from labels."""
+
+from .conversion import as_constraints
+from .index import ReferenceIndex, top_k
+from .mining import mine_pairs, mine_triplets
+from .sampling import sample_pairs, sample_quadruplets, sample_triplets
+
+__all__ = [
+    "ReferenceIndex",
+    "as_constraints",
+    "mine_pairs",
+    "mine_triplets",
+    "sample_pairs",
+    "sample_quadruplets",
+    "sample_triplets",
+    "top_k",
+]

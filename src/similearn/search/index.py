@@ -1,0 +1,145 @@
+"""Exact search among references, a block at a time."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from similearn._utils.frozen import Frozen
+from similearn._utils.items import concatenate, count, take
+from similearn._utils.memory import BLOCK_ENTRIES, check_memory, slices
+from similearn._utils.parallel import Workers
+from similearn._utils.typing import Array, Items
+from similearn._utils.validation import check_count, check_vectors
+from similearn.metrics import Metric
+
+from .resolve import resolve_metric
+
+_QUERY_BLOCK = 256
+_REFERENCE_BLOCK = BLOCK_ENTRIES // _QUERY_BLOCK
+
+
+def top_k(
+    metric: Any,
+    queries: Items,
+    references: Items = None,
+    k: int = 5,
+    *,
+    query_info: Items = None,
+    reference_info: Items = None,
+    n_jobs: int | None = -1,
+) -> tuple[Array, Array]:
+    """The k closest references to each query, best first.
+
+    The search is exact, and never holds more than a block of values for each thread. Equal values
+    are ordered by row.
+
+    Parameters
+    ----------
+    metric : metric object, fitted learner, or fitted pipeline that ends in a learner
+    queries, references : collections of items
+        Without references, each query is compared with the other queries.
+    k : int, default=5
+    query_info, reference_info : sequences, optional
+        Side information for each item, for metrics that need it.
+    n_jobs : int, default=-1
+        Threads; -1 is every core.
+
+    Returns
+    -------
+    values, rows : arrays of shape (n_queries, k)
+        The metric's values, and the row numbers of the references.
+
+    Examples
+    --------
+    >>> from similearn.metrics import Euclidean
+    >>> top_k(Euclidean(), [[0.0]], [[3.0], [1.0], [2.0]], k=2)
+    (array([[1., 2.]]), array([[1, 2]]))
+    """
+    metric, queries, references = resolve_metric(metric, queries, references)
+    if references is None:
+        info = query_info if reference_info is None else reference_info
+        return ReferenceIndex(metric, queries, info).best(None, k, query_info, n_jobs)
+    return ReferenceIndex(metric, references, reference_info).best(queries, k, query_info, n_jobs)
+
+
+class ReferenceIndex(Frozen):
+    """References, encoded once by a metric for any number of searches.
+
+    Where `queries` is None, the references query each other and none finds itself.
+    """
+
+    def __init__(self, metric: Metric, items: Items, info: Items = None) -> None:
+        self.metric, self.items, self.info = metric, items, info
+        self._encoded = metric._encode_side(items, info, query=False)
+
+    def __len__(self) -> int:
+        return count(self._encoded)
+
+    def extended(self, items: Items, info: Items = None) -> Self:
+        """A new index with `items` after the present ones, which are not encoded again."""
+        if (info is None) != (self.info is None):
+            raise ValueError("Give reference_info for all the references or for none.")
+        added = self.metric._encode_side(items, info, query=False)
+        index = object.__new__(type(self))
+        index.metric, index.items = self.metric, concatenate([self.items, items])
+        index.info = None if info is None else concatenate([self.info, info])
+        index._encoded = concatenate([self._encoded, added])
+        return index
+
+    def best(
+        self, queries: Items, k: int, query_info: Items = None, n_jobs: int | None = -1
+    ) -> tuple[Array, Array]:
+        """The values and rows of each query's k closest references."""
+        own = queries is None
+        if check_count(k, "k") > len(self) - own:
+            raise ValueError(
+                f"Asked for {k} neighbours, but there are only {max(0, len(self) - own)} "
+                f"candidates (n_samples = {len(self)}). Ask for fewer."
+            )
+        queries, query_info = self._queries(queries, query_info)
+        shape = count(queries), k + own
+        check_memory(
+            48 * shape[0] * shape[1], f"{k} neighbours of {shape[0]} queries", "Ask for fewer"
+        )
+        keys, rows = np.full(shape, np.inf), np.full(shape, -1, np.intp)
+        parts = [(p.start, take(self._encoded, p)) for p in slices(len(self), _REFERENCE_BLOCK)]
+
+        def search(block: slice) -> None:
+            encoded = self._encode_queries(queries, query_info, block)
+            for first_row, references in parts:
+                self.metric._push_best(encoded, references, first_row, keys[block], rows[block])
+
+        width = getattr(self._encoded, "shape", (0, 100))[-1]
+        with Workers(n_jobs if self.metric._thread_safe else 1) as workers:
+            workers.run(search, slices(shape[0], _QUERY_BLOCK), shape[0] * len(self) * width)
+        self.metric._checked(keys)
+        order = np.lexsort((rows, keys))
+        keys, rows = np.take_along_axis(keys, order, 1), np.take_along_axis(rows, order, 1)
+        if own:
+            others = rows != np.arange(shape[0])[:, None]
+            others[others.all(axis=1), -1] = False
+            keys, rows = keys[others].reshape(-1, k), rows[others].reshape(-1, k)
+        return self.metric._values_of_keys(keys), rows
+
+    def blocks(self, queries: Items, query_info: Items = None) -> Iterator[tuple[slice, Array]]:
+        """Slices of the queries, each with its values against every reference."""
+        queries, query_info = self._queries(queries, query_info)
+        for block in slices(count(queries), BLOCK_ENTRIES // max(1, len(self))):
+            encoded = self._encode_queries(queries, query_info, block)
+            yield block, self.metric._checked(self.metric._pairwise(encoded, self._encoded))
+
+    def _queries(self, queries: Items, info: Items) -> tuple[Items, Items]:
+        if queries is None:
+            return self.items, self.info if info is None else info
+        if info is not None and count(info) != count(queries):
+            raise ValueError(f"query_info has {count(info)} entries for {count(queries)} items.")
+        if self.metric.input_kind == "vector":
+            # Checked whole, so that an error counts rows from the first query.
+            queries = check_vectors(queries, "queries", allow_empty=True)
+        return queries, info
+
+    def _encode_queries(self, queries: Items, info: Items, block: slice) -> Items:
+        encoded = self.metric._encode_side(take(queries, block), take(info, block), query=True)
+        self.metric._check_compatible(encoded, self._encoded)
+        return encoded

@@ -1,0 +1,30 @@
+"""From whatever the user has fitted to a metric object."""
+
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from similearn._utils.typing import Items
+from similearn.metrics import Metric
+
+
+def resolve_metric(model: Any, *collections: Items) -> tuple[Any, ...]:
+    """The metric of a metric object, learner or pipeline; then the items as it takes them."""
+    while isinstance(model, Pipeline):
+        if len(model) > 1:
+            collections = tuple(X if X is None else model[:-1].transform(X) for X in collections)
+        model = model[-1]
+    if isinstance(model, Metric):
+        return model, *collections
+    if hasattr(model, "fit") and not isinstance(model, type):
+        check_is_fitted(model)
+    if not isinstance(getattr(model, "metric_", None), Metric):
+        raise TypeError(
+            "Expected a metric object, such as similearn.metrics.Euclidean(), or a fitted "
+            f"learner; got {model!r}. Wrap a plain function in similearn.metrics.FunctionMetric."
+        )
+    for X in collections:
+        if hasattr(X, "columns") and hasattr(model, "feature_names_in_"):
+            validate_data(model, X, reset=False, skip_check_array=True)
+    return model.metric_, *collections

@@ -1,0 +1,14 @@
+"""What a metric is used for. Each task takes a learner or a metric object."""
+
+from .landmarks import LandmarkTransformer
+from .neighbor_search import NeighborSearch
+from .neighbors import NeighborsClassifier, NeighborsRegressor
+from .verifier import PairVerifier
+
+__all__ = [
+    "LandmarkTransformer",
+    "NeighborSearch",
+    "NeighborsClassifier",
+    "NeighborsRegressor",
+    "PairVerifier",
+]

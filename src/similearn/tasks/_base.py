@@ -1,0 +1,98 @@
+"""What tasks share: getting a metric, and keeping references."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from similearn._utils.frozen import read_only_copy
+from similearn._utils.items import count, take
+from similearn._utils.typing import Array, Items
+from similearn._utils.validation import check_features, check_vectors
+from similearn.constraints import TwoSided
+from similearn.metrics import Euclidean, Metric
+from similearn.search import ReferenceIndex
+from similearn.search.listed import take_side
+from similearn.search.resolve import resolve_metric
+
+
+class MetricTask(BaseEstimator):
+    """`metric` is a learner, which is cloned and fitted, or a metric object, used as it is."""
+
+    metric: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if self._has_learner():
+            inner = get_tags(self.metric)
+            tags.input_tags = inner.input_tags
+            tags.target_tags.required |= inner.target_tags.required
+        else:
+            tags.input_tags.sparse = True
+        return tags
+
+    def _has_learner(self) -> bool:
+        return hasattr(self.metric, "fit") and not isinstance(self.metric, type)
+
+    def _fit_metric(self, X: Items, y: Any, params: dict[str, Any]) -> None:
+        """Set `learner_` (None for a metric object) and `metric_`."""
+        if isinstance(self.metric, Pipeline):
+            raise TypeError(
+                f"{type(self).__name__} takes a learner, not a Pipeline. Make it the pipeline's "
+                "last step instead."
+            )
+        if self._has_learner():
+            model = self.learner_ = clone(self.metric).fit(X, y, **params)
+        elif params:
+            raise TypeError(f"A metric object is not fitted, so it cannot take {sorted(params)}.")
+        else:
+            model, self.learner_ = Euclidean() if self.metric is None else self.metric, None
+        self.metric_: Metric = resolve_metric(model)[0]
+
+    def _check_items(self, X: Items, *, reset: bool) -> Items:
+        """Check vectors against the training columns; leave other items to the metric."""
+        if not reset:
+            check_is_fitted(self, "metric_")
+        if reset and isinstance(X, TwoSided):
+            # The sides may differ in width, so no one set of columns describes X.
+            self.__dict__.pop("n_features_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
+        elif self.metric_.input_kind == "vector":
+            return check_features(self, X, reset=reset)
+        return X
+
+    def _check_queries(self, X: Items) -> Items:
+        return self._check_items(X.queries if isinstance(X, TwoSided) else X, reset=False)
+
+    def _index(self, X: Items, rows: Array, reference_info: Items) -> ReferenceIndex:
+        """An index of the given rows of the training items, on a copy of them."""
+        if reference_info is None:
+            reference_info = getattr(self.learner_, "reference_info_", None)
+        if reference_info is not None and count(reference_info) != count(X):
+            raise ValueError(
+                f"reference_info has {count(reference_info)} entries for {count(X)} items."
+            )
+        items = take_side(self._check_items(X, reset=True), rows, query=False)
+        return ReferenceIndex(self.metric_, self._keep(items), plain(take(reference_info, rows)))
+
+    def _keep(self, items: Items) -> Items:
+        """A copy that the caller cannot change, and that a model file can hold."""
+        if self.metric_.input_kind == "vector":
+            return read_only_copy(check_vectors(items))
+        return plain(items)
+
+
+def plain(items: Items) -> Items:
+    """A copy of a collection as an array, a sparse matrix or a list."""
+    if hasattr(items, "iloc"):
+        return items.to_numpy(copy=True)
+    if hasattr(items, "shape"):
+        return items.copy()
+    return items if items is None else list(items)
+
+
+def reference_rows(X: Items) -> Array:
+    return X.reference_rows if isinstance(X, TwoSided) else np.arange(count(X))
