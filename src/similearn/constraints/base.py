@@ -55,6 +55,13 @@ class Constraints(Frozen):
         columns = {k: v for k, v in self._arguments().items() if k != "n_samples"}
         return self._replace(**{name: take(column, chosen) for name, column in columns.items()})
 
+    def _weighted_by_items(self, sample_weight: ArrayLike | None) -> Self:
+        """Each constraint's weight multiplied by those of its distinct items."""
+        rows = np.sort(self.indices, axis=1)
+        factors = check_weights(sample_weight, self.n_samples, "sample_weight")[rows]
+        factors[:, 1:][rows[:, 1:] == rows[:, :-1]] = 1
+        return self._replace(weights=self.weights * factors.prod(axis=1))
+
     def _replace(self, **changes: Any) -> Self:
         return type(self)(**self._arguments() | changes)
 

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from similearn._utils.items import count
-from similearn._utils.typing import Array, Items
+from similearn._utils.typing import Items
 from similearn._utils.validation import check_weights
 from similearn.constraints import Constraints, Pairs, Triplets
 from similearn.constraints.checks import check_supervision, require_signs
@@ -39,7 +39,7 @@ def pair_auc(
         raise TypeError("pair_auc needs Pairs. Draw them from labels with sample_pairs.")
     metric, X = resolve_metric(model, X)
     check_supervision(X, y)
-    y = y._replace(weights=_constraint_weights(y, sample_weight))
+    y = y._weighted_by_items(sample_weight)
     require_signs(y, "The AUC")
     values = closeness(metric, X, y.indices, sample_info)
     return float(roc_auc_score(y.similar, values, sample_weight=y.weights))
@@ -59,7 +59,7 @@ def triplet_accuracy(
     near = closeness(metric, X, y.indices[:, :2], sample_info)
     far_columns = [0, 2] if isinstance(y, Triplets) else [2, 3]
     far = closeness(metric, X, y.indices[:, far_columns], sample_info)
-    weights = _constraint_weights(y, sample_weight)
+    weights = y._weighted_by_items(sample_weight).weights
     return _share(weights @ ((near > far) + (near == far) / 2), weights.sum())
 
 
@@ -95,10 +95,6 @@ def comparison_accuracy(
         correct += float(np.sum(near_weights * beaten))
         total += near_weights.sum() * far_weight[-1]
     return _share(correct, total)
-
-
-def _constraint_weights(y: Constraints, sample_weight: Any) -> Array:
-    return y.weights * check_weights(sample_weight, len(y), "sample_weight")[y.indices].prod(axis=1)
 
 
 def _share(correct: float, total: float) -> float:

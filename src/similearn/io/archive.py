@@ -16,33 +16,43 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from similearn._utils.memory import format_bytes
+from similearn._utils.memory import format_bytes, slices
 from similearn._utils.typing import Array
 from similearn.exceptions import ModelFileError
 
 from .codec import PLAIN_KINDS
 
 FORMAT_NAME, FORMAT_VERSION = "similearn-model", 1
-_MANIFEST, _CHECKSUM = "manifest.json", "checksum.sha256"
+_MANIFEST, _CHECKSUM_LENGTH = "manifest.json", 64
 # Parsed JSON can take this many times the memory of its text.
 _JSON_EXPANSION = 30
 
 
 def write_archive(path: Path, manifest: dict[str, Any], arrays: list[Array]) -> None:
     header = {"format": FORMAT_NAME, "format_version": FORMAT_VERSION, "n_arrays": len(arrays)}
-    checksum = hashlib.sha256()
-    with _atomic_file(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with _atomic_file(path) as file:
+        # A ZipInfo has a fixed date, so equal models give equal files.
+        with zipfile.ZipFile(file, "w") as archive:
+            text = json.dumps(header | manifest, allow_nan=False)
+            archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
+            for number, array in enumerate(arrays):
+                member = zipfile.ZipInfo(f"arrays/{number}.npy")
+                member.file_size = array.nbytes  # From this, zipfile knows if it needs ZIP64.
+                with archive.open(member, "w") as stream:
+                    npy.write_array(stream, array, version=(1, 0), allow_pickle=False)
+            archive.comment = bytes(_CHECKSUM_LENGTH)
+        checksum = _checksum(file)
+        file.seek(-_CHECKSUM_LENGTH, os.SEEK_END)
+        file.write(checksum)
 
-        def add(name: str, content: Any) -> None:
-            checksum.update(content)
-            archive.writestr(zipfile.ZipInfo(name), content)  # No date: equal models, equal bytes.
 
-        add(_MANIFEST, json.dumps(header | manifest, allow_nan=False).encode())
-        for number, array in enumerate(arrays):
-            buffer = io.BytesIO()
-            npy.write_array(buffer, array, version=(1, 0), allow_pickle=False)
-            add(f"arrays/{number}.npy", buffer.getbuffer())
-        add(_CHECKSUM, checksum.hexdigest().encode())
+def _checksum(file: IO[bytes]) -> bytes:
+    """The SHA-256 of all that precedes the ZIP comment, which is where it is kept."""
+    digest, length = hashlib.sha256(), file.seek(-_CHECKSUM_LENGTH, os.SEEK_END)
+    file.seek(0)
+    for part in slices(length, 2**20):
+        digest.update(file.read(part.stop - part.start))
+    return digest.hexdigest().encode()
 
 
 @contextmanager
@@ -55,7 +65,7 @@ def _atomic_file(path: Path) -> Iterator[IO[bytes]]:
         raise OSError(f"Cannot save to {path}: it is a folder or a device, not a file.")
     temporary = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
-        with open(temporary, "xb") as file:
+        with open(temporary, "x+b") as file:
             if path.exists():
                 shutil.copymode(path, temporary)
             yield file
@@ -82,8 +92,7 @@ def read_archive(file: IO[bytes], max_bytes: int) -> tuple[dict[str, Any], list[
         raise ModelFileError("it is damaged: it declares more data than it holds")
     _check_size(size + _JSON_EXPANSION * manifest_size, max_bytes)
 
-    text = archive.read(_MANIFEST)
-    manifest = json.loads(text)
+    manifest = json.loads(archive.read(_MANIFEST))
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT_NAME:
         raise ModelFileError("it is not a similearn model file")
     if manifest["format_version"] > FORMAT_VERSION:
@@ -91,17 +100,12 @@ def read_archive(file: IO[bytes], max_bytes: int) -> tuple[dict[str, Any], list[
             f"it has the newer format version {manifest['format_version']}, and this similearn "
             f"reads up to version {FORMAT_VERSION}. Upgrade similearn"
         )
-    if len(members) != manifest["n_arrays"] + 2:
-        raise ModelFileError("it was altered: parts were added or removed")
-
-    contents = [archive.read(f"arrays/{number}.npy") for number in range(manifest["n_arrays"])]
-    checksum = hashlib.sha256(text)
-    for content in contents:
-        checksum.update(content)
-    if archive.read(_CHECKSUM) != checksum.hexdigest().encode():
-        raise ModelFileError("it was altered or damaged: its checksum does not match")
-    contents.reverse()  # Popped one by one, so that two copies of all are never held.
-    return manifest, [_parse_array(contents.pop()) for _ in range(len(contents))]
+    if _checksum(file) != file.read():
+        raise ModelFileError("it was altered or truncated: its checksum does not match")
+    if manifest["format_version"] != FORMAT_VERSION:
+        raise ModelFileError(f"it has the unknown format version {manifest['format_version']}")
+    names = (f"arrays/{number}.npy" for number in range(manifest["n_arrays"]))
+    return manifest, [_parse_array(archive.read(name)) for name in names]
 
 
 def _check_size(needed: int, max_bytes: int) -> None:

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
@@ -51,6 +52,10 @@ class Encoder:
             return {
                 "csr": self.encode([table.data, table.indices, table.indptr, table.shape], where)
             }
+        if isinstance(value, pd.Series):
+            return {"series": self.encode([value.to_numpy(), value.index.to_numpy()], where)}
+        if isinstance(value, pd.DataFrame):
+            return {"frame": self.encode(dict(value.items()), where)}
         if isinstance(value, np.random.RandomState):
             return {"random_state": self.encode(value.get_state(), where)}
         if type(value) in self._names:
@@ -124,6 +129,10 @@ class Decoder:
                 table = sparse.csr_array((data, indices, offsets), shape=shape)
                 table.check_format(full_check=True)  # SciPy's compiled code trusts the indices.
                 return table
+            case "series":
+                return pd.Series(*self.decode(content))
+            case "frame":
+                return pd.DataFrame(self.decode(content))
             case "random_state":
                 return _random_state(*self.decode(content))
         raise ModelFileError(f"it holds a value of the unknown kind {tag!r}")

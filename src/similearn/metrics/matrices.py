@@ -34,7 +34,7 @@ class DiagonalPlusLowRank(Frozen):
         self.left: Any = None if left is None else _stored(left, "left")
         self.right: Any = None if right is None else _stored(right, "right")
         shapes = set() if self.diagonal is None else {(len(self.diagonal), len(self.diagonal))}
-        if self.left is not None:
+        if self.left is not None and self.right is not None:
             if self.left.shape[1] != self.right.shape[1]:
                 raise ValueError("left and right must have the same number of columns.")
             shapes.add((self.left.shape[0], self.right.shape[0]))

@@ -95,7 +95,7 @@ def _line_search(objective: Objective, start: Iterate, direction: Array) -> Iter
 def minimize(
     objective: Objective, start: Array, max_iter: int, least_gain: float, report: Report
 ) -> tuple[Iterate, int, bool]:
-    """Step until five iterations together gain less than `least_gain`.
+    """Step until five iterations together gain less than `least_gain`, or the slope is nil.
 
     Returns the last point, the number of iterations, and whether that was before `max_iter`.
     """
@@ -104,6 +104,8 @@ def minimize(
         values.append(current.value)
         report(f"loss {current.value:.6g}")
         converged = len(values) == values.maxlen and values[0] - values[-1] < least_gain
+        if np.linalg.norm(current.gradient) * np.linalg.norm(current.point) < 1e-2 * least_gain:
+            return current, max(n_iter, 1), True
         if converged or n_iter == max_iter:
             return current, n_iter, converged
     return current, n_iter + 1, True

@@ -25,6 +25,8 @@ def resolve_metric(model: Any, *collections: Items) -> tuple[Any, ...]:
             f"learner; got {model!r}. Wrap a plain function in similearn.metrics.FunctionMetric."
         )
     for X in collections:
-        if hasattr(X, "columns") and hasattr(model, "feature_names_in_"):
+        named = hasattr(X, "columns") and hasattr(model, "feature_names_in_")
+        shape = getattr(X, "shape", ())
+        if named or (len(shape) == 2 and shape[1] != getattr(model, "n_features_in_", shape[1])):
             validate_data(model, X, reset=False, skip_check_array=True)
     return model.metric_, *collections

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from similearn._utils.items import count, take
 from similearn._utils.labels import encode_labels
 from similearn._utils.typing import Array, Items, Seed
-from similearn._utils.validation import check_option, check_real, check_weights
+from similearn._utils.validation import check_option, check_real
 from similearn.constraints import Constraints, Pairs, TwoSided
 from similearn.constraints.checks import check_supervision, require_signs
 from similearn.evaluation import split_constraints
@@ -140,10 +140,8 @@ class PairVerifier(MetricTask):
             check_supervision(X, y)
         pairs = y if isinstance(y, Pairs) else self._as_pairs(X, y, random_state=0)
         values = closeness(self.metric_, X, pairs.indices, sample_info)
-        item_weights = check_weights(sample_weight, count(X), "sample_weight")
-        weights = pairs.weights * item_weights[pairs.indices].prod(axis=1)
         right = (values >= self._sign * self.threshold_) == pairs.similar
-        return float(np.average(right, weights=weights))
+        return float(np.average(right, weights=pairs._weighted_by_items(sample_weight).weights))
 
     @property
     def _sign(self) -> int:

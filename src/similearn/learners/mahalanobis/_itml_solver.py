@@ -42,12 +42,20 @@ class BoundedPairsProblem:
         self.left, self.right = np.ascontiguousarray(pairs.indices.T, dtype=np.int32)
         self.signs = np.where(pairs.similar, 1.0, -1.0)
         width = points.shape[1]
-        dtype = np.float64 if loss == "hinge" else working_dtype(tol / 10, spread=1)
+        dtype = np.float64 if loss == "hinge" else working_dtype(tol / 10, bounds.min() ** -0.5)
         pull = pairs.weights * pairs.similar / (bounds if loss == "logdet" else 1)
         scatter = FactorForm(points.astype(dtype), 1, workers).scatter(self.left, self.right, pull)
         curvatures, self._axes = linalg.eigh(scatter, driver="evd")
         self._gains = 1 / np.sqrt(1 + np.maximum(curvatures, 0) / (3 * alpha))
-        self.form = FactorForm((points @ self._axes * self._gains).astype(dtype), width, workers)
+        self._points = points @ self._axes * self._gains
+        self.form = FactorForm(self._points.astype(dtype), width, workers)
+
+    def raise_precision(self) -> bool:
+        """Go on in float64; false if that is already so."""
+        if self.form.X.dtype == np.float64:
+            return False
+        self.form = FactorForm(self._points, self.form.n_components, self.form.workers)
+        return True
 
     def to_variable(self, factor: Array) -> Array:
         return factor @ self._axes / self._gains
@@ -110,5 +118,7 @@ def solve(
         converged = gap <= tol * objective + 1e-10 * problem.alpha
         if rounding > gap / 3:
             width, steps, stalled = width / 4, None, False
+        elif stalled and problem.raise_precision():
+            steps, stalled = None, False
         if converged or stalled or n_iter >= max_iter:
             return Solution(problem.to_factor(A), objective, gap, n_iter, converged)

@@ -43,10 +43,11 @@ class LargeMarginProblem:
         n_rows, width = points.shape
         n_targets = len(targets.anchors)
 
-        scatter = np.zeros((width, width))
+        scatter, self.share_of_copies = np.zeros((width, width)), 0.0
         for part in row_blocks(n_targets, width):
             differences = points[targets.anchors[part]] - points[targets.others[part]]
             scatter += differences.T @ differences
+            self.share_of_copies += np.sum(~differences.any(axis=1)) / n_targets
         variances, self._axes = linalg.eigh(scatter / n_targets, driver="evd")
         points = points @ self._axes
         overall = np.einsum("ij,ij->j", points, points) / n_rows

@@ -43,7 +43,7 @@ def solve(
             descent.restart()
         if converged or descent.n_iter >= max_iter:
             descent.evaluate(A)
-            gap = max(0.0, problem.exact - problem.lower_bound())
+            gap = max(0.0, problem.exact - max(descent.bound, problem.lower_bound()))
             return Solution(problem.unwhitened(A), problem.exact, gap, descent.n_iter, converged)
 
         if objective - expected > max(slack, (last_objective - expected) / 2):
@@ -65,6 +65,8 @@ class _Descent:
     ) -> None:
         self.problem, self.max_iter, self.tol, self.report = problem, max_iter, tol, report
         self.width, self.n_iter = 0.5, 0
+        #: The best lower bound on the optimum so far.
+        self.bound = 0.0
         self.restart()
 
     def restart(self) -> None:
@@ -87,6 +89,8 @@ class _Descent:
             if excess > 1:
                 self.width *= np.clip(0.8 / np.sqrt(excess), 0.3 if stalled else 0.5, 0.7)
                 if stalled:
+                    # A wider corner's slopes are better settled, so its bound can be the best.
+                    self.bound = max(self.bound, self.problem.lower_bound())
                     self._gains.clear()
             if excess <= 1 or self.n_iter >= stop:
                 return A, stalled and excess <= 1

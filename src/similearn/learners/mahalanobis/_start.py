@@ -37,8 +37,7 @@ def starting_factor(
     check_option(init, "init", ("auto", "identity", "pca", "lda", "random"))
     is_sparse = sparse.issparse(space.points)
     if init == "auto":
-        few = n_rows < indicator.shape[1] and not is_sparse
-        init = "identity" if n_rows == space.rank else "lda" if few else "pca"
+        init = "identity" if n_rows == space.rank else "pca" if is_sparse else "lda"
     if init == "identity":
         return np.eye(n_rows, space.rank)
     if init == "random":
@@ -73,9 +72,16 @@ def _given_factor(init: Any, space: WorkingSpace, n_components: int) -> Array:
 
 
 def _discriminants(points: Array, indicator: Matrix) -> Array:
-    """Fisher's directions, best first. The covariance is shrunk, so a wide X has them too."""
+    """Orthonormal rows: Fisher's directions, best first, then the principal axes of the rest.
+
+    The covariance is shrunk, so a wide X has such directions too.
+    """
     sums = indicator.T @ points
     between = sums.T @ (sums / np.maximum(indicator.sum(axis=0), 1)[:, None])
     total = points.T @ points
     total += (1e-3 + len(total) / len(points)) * np.diag(np.diag(total))
-    return linalg.eigh(between, total)[1].T[::-1]
+    n_fisher = min(indicator.shape[1] - 1, len(total))
+    axes = linalg.qr(linalg.eigh(between, total)[1][:, ::-1])[0]
+    if n_fisher < len(total):
+        axes[:, n_fisher:] = axes[:, n_fisher:] @ principal_axes(points @ axes[:, n_fisher:])
+    return axes.T

@@ -38,7 +38,7 @@ class ITML(MahalanobisLearner):
     Parameters
     ----------
     alpha : float or "auto", default="auto"
-        α, above zero. "auto" is (Σw / 4d) / √(1 + n / 100d).
+        α, above zero. "auto" is (Σw / 10d) / √(1 + n / 100d).
     prior : {"identity", "covariance"}, array or Mahalanobis, default="identity"
         M₀. "covariance" is the inverse of the Ledoit-Wolf shrunk covariance. A positive definite
         matrix, its diagonal or a metric refers to X as it is, and `scale` then has no effect.
@@ -141,7 +141,7 @@ class ITML(MahalanobisLearner):
             squares = squares[~coincide & (pairs.weights > 0)]
             pairs = usable_pairs(pairs, coincide)
             u, v = bounds = self._resolve_bounds(squares)
-            strength = pairs.weights.sum() / (4 * rank)
+            strength = pairs.weights.sum() / (10 * rank)
             n_rows = len(np.unique(pairs.indices))
             alpha = resolve_alpha(self.alpha, strength, n_rows, rank, positive=True)
 

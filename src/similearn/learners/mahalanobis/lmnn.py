@@ -5,7 +5,7 @@ from typing import Any, Self
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Items, Seed
-from similearn._utils.validation import check_count, check_real
+from similearn._utils.validation import check_count, check_real, warn
 from similearn.learners.base import Description, resolve_alpha
 from similearn.metrics import Mahalanobis
 from similearn.search.targets import find_targets
@@ -169,6 +169,11 @@ class LMNN(MahalanobisLearner):
                 embedding = space.points @ factor.T
             self.metric_ = Mahalanobis(factor=space.components(solution.factor, n_components))
 
+        if problem.share_of_copies > 0.5:
+            warn(
+                "Most targets are exact copies of their row, which teach LMNN nothing. "
+                "Drop the duplicate rows, or raise n_neighbors."
+            )
         self.objective_, self.duality_gap_ = solution.objective, solution.duality_gap
         self.alpha_, self.n_iter_ = alpha, n_iter
         return self

@@ -50,8 +50,8 @@ class NCA(MahalanobisLearner):
         Whether to standardise the columns of a dense X first. The metric still takes X as it is.
     init : {"auto", "identity", "pca", "lda", "random"} or array, default="auto"
         The starting L, of shape (n_components, n_features). "auto" is the identity if it fits,
-        else "lda" with fewer components than classes, else "pca". It is rescaled so that a row's
-        tenth neighbour is about 1 farther, in d², than its first; else the softmax saturates.
+        else "lda" (completed by principal axes), or "pca" for a sparse X. It is rescaled so that a
+        row's tenth neighbour is about 1 farther, in d², than its first, or the softmax saturates.
     max_iter : int, default=500
         The most L-BFGS iterations.
     tol : float, default=1e-4
@@ -147,8 +147,8 @@ class NCA(MahalanobisLearner):
             self.metric_ = Mahalanobis(factor=space.components(last.point, n_components))
 
         self._warn_if_short(converged, n_iter, self.max_iter)
-        if np.allclose(last.point, start, rtol=0, atol=1e-6 * abs(start).max()):
-            warn("NCA kept its starting metric: no step from it raises the objective.")
+        if space.rank > 1 and _proportional(last.point, centre):
+            warn("NCA kept its starting metric, up to scale: no change raises the objective.")
         self.objective_, self.alpha_, self.n_iter_ = -last.value, alpha, n_iter
         self.residual_ = float(
             np.linalg.norm(last.gradient) * np.linalg.norm(last.point) / len(rows)
@@ -208,6 +208,10 @@ def _scale_to_neighbours(factor: Array, points: Matrix, n_jobs: int | None) -> t
     gaps = gaps[gaps > 1e-12 * radius**2]
     unit = np.sqrt(np.median(gaps)) if len(gaps) else radius or 1.0
     return factor / unit, radius / unit
+
+
+def _proportional(a: Array, b: Array) -> bool:
+    return bool(np.linalg.norm(a / np.linalg.norm(a) - b / np.linalg.norm(b)) < 1e-5)
 
 
 def _rotate_onto(factor: Array, target: Array) -> Array:

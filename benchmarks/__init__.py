@@ -1,0 +1,1 @@
+"""Benchmarks beside other libraries: `python -m benchmarks DATA_FOLDER`."""

@@ -1,0 +1,118 @@
+"""Time similearn and its peers in turn, each fit in a new process, and print Markdown tables."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from statistics import mean, median
+
+import numpy as np
+
+from . import datasets, overheads, scoring
+from .comparisons import BUILDERS, DATASETS, Entry
+from .environments import interpreter
+
+HEADER = ("data", "library", "seconds", "ratio", "peak MB", "objective", "3-NN error, %")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    suites = [*BUILDERS, "overheads"]
+    every_set = sorted({name for names in DATASETS.values() for name in names})
+    parser.add_argument("data", type=Path, help="the folder that holds vectors/letter.csv.gz etc.")
+    parser.add_argument("--only", nargs="+", choices=suites, default=suites)
+    parser.add_argument("--sets", nargs="+", choices=every_set, default=every_set)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--timeout", type=float, default=300, help="seconds allowed for one fit")
+    parser.add_argument("--no-peers", action="store_true", help="run similearn alone")
+    parser.add_argument("--environments", type=Path, default=Path(".peers"))
+    arguments = parser.parse_args()
+    if arguments.sets != ["digits"] and not (arguments.data / "vectors").is_dir():
+        parser.error(f"{arguments.data} has no folder 'vectors'; see docs/benchmarks.md")
+    if arguments.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    return arguments
+
+
+def run_once(entry: Entry, method: str, source: Path, options: argparse.Namespace) -> dict | str:
+    """The worker's results, or why there are none."""
+    target = source.with_name("result.npz")
+    python = interpreter(entry.library, options.environments)
+    worker = Path(__file__).with_name("worker.py")
+    command = [python, "-P", worker, entry.library, method, json.dumps(entry.settings)]
+    try:
+        done = subprocess.run(
+            [*command, source, target], capture_output=True, text=True, timeout=options.timeout
+        )
+    except subprocess.TimeoutExpired:
+        return f"over {options.timeout:g}"
+    if done.returncode:
+        print(done.stderr, file=sys.stderr)
+        return "failed"
+    with np.load(target) as result:
+        return dict(result)
+
+
+def compare(method: str, name: str, options: argparse.Namespace, scratch: Path) -> None:
+    split = datasets.load(name, options.data)
+    source = scratch / "input.npz"
+    runs: dict[str, list[tuple[float, ...]]] = defaultdict(list)
+    failures: dict[str, str] = {}
+    for repeat in range(options.repeats):
+        comparison = BUILDERS[method](name, split, repeat)
+        np.savez(source, X=split.X, y=split.y, **comparison.extra_data)
+        if repeat == 0:  # Fills the compile cache, so that no timed process holds the compiler's.
+            run_once(comparison.entries[0], method, source, options)
+        for entry in comparison.entries:
+            label = ", ".join(filter(None, (entry.library, entry.note)))
+            if label in failures or (options.no_peers and entry.library != "similearn"):
+                continue
+            if isinstance(result := run_once(entry, method, source, options), str):
+                failures[label] = result
+                continue
+            objective = comparison.objective(result["factor"]) if entry.same_problem else np.nan
+            error = scoring.knn_error(split, result["factor"])
+            runs[label].append((float(result["seconds"]), result["peak"] / 1e6, objective, error))
+
+    ours = None
+    for label, results in runs.items():
+        seconds, peaks, objectives, errors = zip(*results, strict=True)
+        ours = ours or median(seconds)
+        ratio = "" if label.startswith("similearn") else f"{median(seconds) / ours:.0f}"
+        shown = "" if np.isnan(objectives[0]) else f"{mean(objectives):.1f}"
+        timing = f"{median(seconds):.3g}", ratio, f"{max(peaks):.0f}"
+        print_row(name, label, *timing, shown, f"{mean(errors):.2f}")
+    for label, reason in failures.items():
+        print_row(name, label, reason, *[""] * 4)
+    euclidean = scoring.knn_error(split, np.eye(split.X.shape[1]))
+    print_row(name, "Euclidean", *[""] * 4, f"{euclidean:.2f}")
+
+
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def print_header(title: str, *columns: str, n_text: int) -> None:
+    print(f"\n### {title}\n")
+    print_row(*columns)
+    print_row(*["---"] * n_text, *["---:"] * (len(columns) - n_text))
+
+
+def main() -> None:
+    options = parse_arguments()
+    with tempfile.TemporaryDirectory() as scratch:
+        for method in filter(options.only.__contains__, BUILDERS):
+            print_header(method, *HEADER, n_text=2)
+            for name in filter(options.sets.__contains__, DATASETS[method]):
+                compare(method, name, options, Path(scratch))
+    if "overheads" in options.only:
+        print_header("Overheads", "step", "seconds", n_text=1)
+        for step, seconds in overheads.measure():
+            print_row(step, f"{seconds:.3g}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,158 @@
+"""What every learner in the catalogue promises."""
+
+import inspect
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import similearn as sl
+from support.data import ITEM_FACTORIES, SUPERVISION_FACTORIES, accuracy, make
+from support.properties import check_metric
+
+
+@pytest.fixture
+def data(record):
+    X, labels = ITEM_FACTORIES[record.input_kind]()
+    return X, SUPERVISION_FACTORIES[record.supervision[0]](labels)
+
+
+def values(learner, X):
+    return learner.metric_.pairwise(X[:20])
+
+
+# scikit-learn's tiny random data sets rightly draw warnings about small classes.
+@pytest.mark.filterwarnings("ignore::similearn.DataWarning")
+@parametrize_with_checks([r.cls() for r in sl.catalog() if r.input_kind == "vector"])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+def test_record_is_complete(record):
+    assert getattr(sl, record.name) is record.cls
+    assert all([record.family, record.form, record.cost, record.reference, record.supervision])
+    assert not is_classifier(record.cls())
+    for name, parameter in inspect.signature(record.cls).parameters.items():
+        assert parameter.kind is parameter.KEYWORD_ONLY
+        assert f"{name} : " in record.cls.__doc__
+
+
+@pytest.mark.parametrize("kind", SUPERVISION_FACTORIES)
+def test_learns_from_what_it_declares_and_refuses_the_rest(record, kind):
+    X, labels = ITEM_FACTORIES[record.input_kind]()
+    y = SUPERVISION_FACTORIES[kind](labels)
+    if kind not in record.supervision:
+        able = [other.name for other in sl.catalog() if kind in other.supervision]
+        with pytest.raises(ValueError, match=able[0] if able else "No learner"):
+            make(record).fit(X, y)
+        return
+    learner = make(record).fit(X, y)
+    test = ITEM_FACTORIES[record.input_kind](seed=1)
+    baseline = accuracy(sl.metrics.Euclidean(), X, labels, *test)
+    assert accuracy(learner.metric_, X, labels, *test) > max(0.85, baseline + 0.2)
+    assert 0.7 < learner.score(X, y) <= 1
+
+
+def test_fitted_state(record, data):
+    learner = make(record).fit(*data)
+    assert learner.n_iter_ >= 1
+    assert np.isfinite(learner.objective_)
+    check_metric(learner.metric_, data[0][:25])
+
+
+def test_components_give_the_metric(record, data):
+    if record.form != "mahalanobis":
+        pytest.skip("not a linear map")
+    learner, X = make(record).fit(*data), data[0]
+    L = learner.components_
+    assert_allclose(learner.metric_.matrix(), L.T @ L)
+    assert_allclose(learner.transform(X), X @ L.T)
+    assert_allclose(learner.metric_(X[0], X[1]), np.linalg.norm(L @ (X[0] - X[1])))
+    assert (L[np.arange(len(L)), abs(L).argmax(axis=1)] > 0).all()
+    assert learner.transform(X.astype(np.float32)).dtype == np.float32
+
+
+def test_unfitted(record, data):
+    with pytest.raises(NotFittedError):
+        make(record).score(*data)
+
+
+def test_repeatable_and_copyable(record, data, tmp_path):
+    learner = make(record).fit(*data)
+    sl.save(learner, tmp_path / "model.slm")
+    loaded = sl.load(tmp_path / "model.slm")
+    assert vars(loaded).keys() == vars(learner).keys()
+    assert loaded.get_params() == learner.get_params()
+    for copy in (clone(learner).fit(*data), pickle.loads(pickle.dumps(learner)), loaded):
+        assert_array_equal(values(copy, data[0]), values(learner, data[0]))
+
+
+def test_threads_do_not_change_the_result(record):
+    X, labels = ITEM_FACTORIES[record.input_kind](n=1500, n_noise=80)
+    y = SUPERVISION_FACTORIES[record.supervision[0]](labels)
+    one, three = (make(record, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
+    assert_array_equal(values(one, X), values(three, X))
+
+
+def test_stopping_short_warns(record, data):
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        learner = make(record, max_iter=2).fit(*data)
+    assert learner.n_iter_ == 2
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_warm_start_resumes(record, data):
+    learner = make(record, warm_start=True).fit(*data)
+    objective = learner.objective_
+    cold = make(record, max_iter=1, tol=1e-9).fit(*data)
+    learner.set_params(max_iter=1, tol=1e-9).fit(*data)
+    assert abs(learner.objective_ - objective) < abs(cold.objective_ - objective) / 5
+
+
+def test_verbose_shows_progress_on_standard_error(record, data, capsys):
+    make(record).fit(*data)
+    assert capsys.readouterr() == ("", "")
+    make(record, verbose=True).fit(*data)
+    printed = capsys.readouterr()
+    assert record.name in printed.err
+    assert not printed.out
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("alpha", -1),
+        ("alpha", "strong"),
+        ("alpha", np.nan),
+        ("tol", 0),
+        ("max_iter", 0),
+        ("max_iter", 2.5),
+        ("scale", True),
+        ("n_jobs", 0),
+        ("n_components", 0),
+        ("n_components", 1000),
+        ("n_neighbors", 0),
+        ("init", "best"),
+        ("init", np.ones((2, 99))),
+        ("prior", "best"),
+    ],
+)
+def test_bad_parameters_are_named(record, data, name, value):
+    if name not in record.cls().get_params():
+        pytest.skip("no such parameter")
+    with pytest.raises((ValueError, TypeError), match=name):
+        make(record, **{name: value}).fit(*data)
+
+
+@pytest.mark.filterwarnings("ignore:.*kept its:similearn.DataWarning")
+def test_alpha_regularises_and_auto_fades(record):
+    factory = ITEM_FACTORIES[record.input_kind]
+    (X, y), test = factory(), factory(seed=1)
+    free, stiff = (make(record, alpha=alpha).fit(X, y) for alpha in (0.1, 1e6))
+    assert stiff.score(*test) < free.score(*test) - 0.1
+    few, many = (make(record).fit(*factory(n=n)).alpha_ / n for n in (300, 1500))
+    assert many < few

@@ -1,0 +1,261 @@
+"""Inputs that break metric learners. Each gets a finite, repeatable result or a clear error."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.datasets import load_iris, load_wine
+from sklearn.model_selection import cross_val_score
+from sklearn.preprocessing import StandardScaler
+
+import similearn as sl
+from similearn.metrics import Euclidean
+from support.data import accuracy, held_out_accuracy, make, planted
+
+
+@pytest.fixture
+def learner(record):
+    if record.input_kind != "vector" or "labels" not in record.supervision:
+        pytest.skip("these inputs are labelled vectors")
+    return make(record)
+
+
+def distances(learner, X, y):
+    return learner.fit(X, y).metric_.pairwise(X)
+
+
+def assert_same_metric(actual, expected):
+    """Equal to the solvers' default tolerance."""
+    assert np.linalg.norm(actual - expected) < 0.03 * np.linalg.norm(expected)
+
+
+def blobs(n, d, n_classes, separation, seed=0):
+    rng = np.random.default_rng(seed)
+    y = np.arange(n) % n_classes
+    return rng.normal(size=(n, d)) + separation * rng.normal(size=(n_classes, d))[y], y
+
+
+@pytest.mark.parametrize("scale", ["auto", None])
+@pytest.mark.parametrize(
+    ("column", "null_direction"),
+    [
+        (lambda X: np.full(len(X), 0.1), [0, 0, 1]),
+        (lambda X: X[:, 0], [1, 0, -1]),
+        (lambda X: X[:, 0] + X[:, 1], [1, 1, -1]),
+    ],
+    ids=["constant", "duplicate", "sum"],
+)
+def test_redundant_column(learner, column, null_direction, scale):
+    X, y = planted(300)
+    X = np.c_[X[:, :2], column(X), X[:, 2:]]
+    assert held_out_accuracy(learner.set_params(scale=scale), X, y) > 0.85
+    metric = learner.fit(X, y).metric_
+    step = np.r_[null_direction, np.zeros(4)]
+    assert metric(X[0], X[0] + step) < metric.pairwise(X).mean()
+
+
+@pytest.mark.parametrize(("n", "d", "separation"), [(30, 60, 0.5), (200, 20_000, 0.08)])
+def test_more_features_than_rows(learner, n, d, separation):
+    X, y = blobs(2 * n, d, 3, separation)
+    tracemalloc.start()
+    learner.fit(X[:n], y[:n])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 500e6  # One 20,000 x 20,000 matrix is 3.2 GB.
+    halves = X[:n], y[:n], X[n:], y[n:]
+    assert accuracy(learner.metric_, *halves) >= accuracy(Euclidean(), *halves) - 0.05
+    training = learner.metric_.pairwise(X[:n])[np.triu_indices(n, 1)]
+    assert training.min() > 0.01 * training.max()  # The classes have not collapsed to points.
+
+
+def test_one_feature(learner):
+    X, y = blobs(60, 1, 2, 3)
+    values = distances(learner, X, y)
+    assert values.max() > 0
+    assert_allclose(values / values.max(), abs(X - X.T) / np.ptp(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("scale", ["auto", None])
+@pytest.mark.parametrize(("factor", "shift"), [(1e-6, 0), (1e6, 0), (1, 1e8), (1e-100, 0)])
+def test_units_and_origin(learner, factor, shift, scale):
+    X, y = planted()
+    learner.set_params(scale=scale)
+    expected = sl.top_k(learner.fit(X, y), X, k=3)[1]
+    moved = X * factor + shift
+    assert np.mean(sl.top_k(learner.fit(moved, y), moved, k=3)[1] == expected) > 0.97
+
+
+def test_units_with_tied_distances(learner):
+    X, y = load_iris(return_X_y=True)
+    expected, scaled = distances(learner, X, y), distances(learner, X * 1e6, y)
+    assert_same_metric(scaled / scaled.max(), expected / expected.max())
+
+
+def test_raw_wine(learner):
+    scores = cross_val_score(sl.NeighborsClassifier(learner), *load_wine(return_X_y=True))
+    assert scores.mean() > 0.9
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int64, bool])
+def test_integer_features(learner, dtype):
+    rng = np.random.default_rng(0)
+    y = np.arange(60) % 2
+    X = rng.integers(0, 256, (60, 30)) * (rng.random((60, 30)) < 0.3 + 0.3 * y[:, None])
+    X = X.astype(dtype)
+    assert_allclose(distances(learner, X, y), distances(learner, X.astype(float), y))
+
+
+def test_array_layouts(learner, tmp_path):
+    X, y = planted()
+    original, expected = X.copy(), distances(learner, X, y)
+    assert_array_equal(X, original)
+    np.save(tmp_path / "X.npy", X)
+    read_only = X.copy()
+    read_only.flags.writeable = y.flags.writeable = False
+    for variant in (
+        read_only,
+        np.asfortranarray(X),
+        np.repeat(X, 2, axis=1)[:, ::2],
+        np.load(tmp_path / "X.npy", mmap_mode="r"),
+        X.tolist(),
+    ):
+        assert_allclose(distances(learner, variant, y), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("container", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array])
+def test_sparse_input(record, learner, container):
+    X, y = planted()
+    if "sparse" in record.exemptions:
+        with pytest.raises(TypeError, match=r"sparse.*TruncatedSVD"):
+            learner.fit(container(X), y)
+    else:
+        expected = distances(learner.set_params(scale=None), X, y)
+        assert_same_metric(distances(learner, container(X), y), expected)
+    assert_allclose(learner.fit(X, y).transform(container(X)), learner.transform(X))
+
+
+@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (-np.inf, "infinity")])
+def test_non_finite_value_is_located(learner, value, word):
+    X, y = planted()
+    learner.fit(X, y)
+    X[17, 4] = value
+    for call in (
+        lambda: learner.transform(X),
+        lambda: learner.score(X, y),
+        lambda: learner.fit(X, y),
+    ):
+        with pytest.raises(ValueError, match=f"{word} at row 17, column 4"):
+            call()
+
+
+@pytest.mark.parametrize(
+    "recode",
+    [
+        lambda y: np.array(["a", "b"])[y],
+        lambda y: [["no", "yes"][label] for label in y],
+        lambda y: y == 1,
+        lambda y: 2 * y - 1,
+        lambda y: y.astype(float),
+        lambda y: pd.Categorical(np.array(["a", "b"])[y], categories=["unused", "a", "b"]),
+        lambda y: pd.Series(y, index=np.arange(len(y))[::-1], dtype="Int64"),
+    ],
+)
+def test_label_types(learner, recode):
+    X, y = planted(n_classes=2)
+    assert_array_equal(distances(learner, X, recode(y)), distances(learner, X, y))
+
+
+def test_tiny_classes_warn_once(learner):
+    X, y = planted()
+    y[:3] = 7, 8, 8
+    with pytest.warns(sl.DataWarning, match="members") as caught:
+        learner.fit(X, y)
+    assert len(caught) == 1
+    assert caught[0].filename == __file__
+    assert accuracy(learner.metric_, *planted(), *planted(seed=1)) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (np.zeros(150), "one class"),
+        (np.arange(150), "Every label in y is different"),
+        (np.linspace(0, 1, 150), "real-valued"),
+        ([None] * 150, "no labelled row"),
+        (["a", 1] * 75, "mixes"),
+        (np.arange(149) % 2, "inconsistent lengths"),
+    ],
+)
+def test_useless_labels(learner, labels, message):
+    with pytest.raises(ValueError, match=message):
+        learner.fit(planted()[0], labels)
+
+
+def test_all_rows_equal(learner):
+    with pytest.raises(ValueError, match="rows of X are equal"):
+        learner.fit(np.full((20, 3), 0.1), np.arange(20) % 2)
+
+
+@pytest.mark.filterwarnings("ignore:.*distance zero:similearn.DataWarning")
+def test_duplicate_rows(learner):
+    X, y = planted()
+    repeated, labels = np.tile(X, (2, 1)), np.tile(y, 2)
+    labels[:5] = (labels[:5] + 1) % 3
+    learner.fit(repeated, labels)
+    assert accuracy(learner.metric_, X, y, *planted(seed=1)) > 0.7
+
+
+@pytest.mark.filterwarnings("ignore:.*kept its:similearn.DataWarning")
+@pytest.mark.parametrize("alpha", ["auto", 1e-3])
+@pytest.mark.parametrize("separation", [100, 1e5])
+def test_far_apart_classes_do_not_collapse(learner, separation, alpha):
+    X, y = blobs(60, 4, 3, separation)
+    values = distances(learner.set_params(alpha=alpha), X, y)
+    assert values[y[:, None] != y].min() > max(0.5, 5 * values[y[:, None] == y].max())
+
+
+def test_few_rows_for_the_dimension(learner):
+    X, y = blobs(1250, 90, 15, 0.45)
+    X = StandardScaler().fit_transform(X)
+    halves = X[:250], y[:250], X[250:], y[250:]
+    assert accuracy(learner, *halves) > accuracy(Euclidean(), *halves) - 0.02
+
+
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
+def test_unlabelled_rows(learner, missing):
+    X, y = planted(300)
+    partial = [missing if row % 2 else "abc"[label] for row, label in enumerate(y)]
+    with pytest.warns(sl.DataWarning, match="150 rows have no label"):
+        learner.fit(X, partial)
+    assert accuracy(learner.metric_, X, y, *planted(seed=1)) > 0.85
+
+
+def test_row_order(record):
+    X, y = planted()
+    order = np.random.default_rng(0).permutation(len(X))
+    if "pairs" in record.supervision:  # Drawing pairs from labels is not deterministic.
+        y = sl.sample_pairs(y, 500, random_state=0)
+    shuffled = make(record).fit(X[order], y[order]).metric_.pairwise(X)
+    assert_same_metric(shuffled, distances(make(record), X, y))
+
+
+def test_data_frames(learner):
+    X, y = planted()
+    frame = pd.DataFrame(X, columns=list("abcdef"), index=np.arange(150) + 1000)
+    output = learner.set_output(transform="pandas").fit(frame, y).transform(frame)
+    assert list(output.index) == list(frame.index)
+    assert list(output.columns) == list(learner.get_feature_names_out())
+    reordered = frame[list("bacdef")]
+    for call in (learner.transform, lambda X: learner.score(X, y), lambda X: sl.top_k(learner, X)):
+        with pytest.raises(ValueError, match="same order"):
+            call(reordered)
+
+
+def test_job_past_the_memory_limit_is_refused(learner, monkeypatch):
+    X, y = blobs(300, 300, 3, 1)
+    monkeypatch.setenv("SIMILEARN_MEMORY_LIMIT", "1e7")
+    with pytest.raises(MemoryError, match=r"needs [\d.]+ MB.*PCA"):
+        learner.fit(X, y)

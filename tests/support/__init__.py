@@ -1,0 +1,1 @@
+"""Data, oracles and toy models that several test files use."""

@@ -1,0 +1,50 @@
+"""Small data sets, with a factory for each input kind and kind of supervision."""
+
+import numpy as np
+
+import similearn as sl
+
+
+def planted(n=150, n_noise=4, n_classes=3, seed=0):
+    """Two informative columns, hidden among noise that no scaling of columns removes."""
+    rng = np.random.default_rng(seed)
+    y = np.arange(n) % n_classes
+    angles = 2 * np.pi * y / n_classes
+    signal = np.c_[np.cos(angles), np.sin(angles)] + 0.3 * rng.normal(size=(n, 2))
+    X = np.c_[signal, 3 * rng.normal(size=(n, n_noise))]
+    rotation = np.linalg.qr(np.random.default_rng(99).normal(size=(X.shape[1],) * 2))[0]
+    return X @ rotation, y
+
+
+def overlapping(n=18, d=3, n_classes=3, seed=0):
+    rng = np.random.default_rng(seed)
+    y = np.arange(n) % n_classes
+    return rng.normal(size=(n, d)) + rng.normal(size=(n_classes, d))[y], y
+
+
+ITEM_FACTORIES = {"vector": planted}
+SUPERVISION_FACTORIES = {
+    "labels": lambda y: y,
+    "multilabel": lambda y: np.c_[np.eye(y.max() + 1)[y], y == 0].astype(int),
+    "pairs": lambda y: sl.sample_pairs(y, 1500, random_state=0),
+    "triplets": lambda y: sl.sample_triplets(y, 1500, random_state=0),
+    "quadruplets": lambda y: sl.sample_quadruplets(y, 1500, random_state=0),
+}
+
+
+def make(record, **settings):
+    """A learner at its defaults, seeded."""
+    learner = record.cls(**settings)
+    if "random_state" in learner.get_params() and "random_state" not in settings:
+        learner.set_params(random_state=0)
+    return learner
+
+
+def accuracy(metric, X, y, X_test, y_test):
+    return sl.NeighborsClassifier(metric).fit(X, y).score(X_test, y_test)
+
+
+def held_out_accuracy(learner, X, y):
+    """3-NN accuracy on the second half of the rows, after fitting on the first."""
+    half = len(y) // 2
+    return accuracy(learner, X[:half], y[:half], X[half:], y[half:])

@@ -1,0 +1,41 @@
+"""The benchmark's scoring is right, and its runner runs. Nothing is timed here."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import similearn as sl
+from benchmarks import scoring
+from benchmarks.datasets import Split
+from support import oracles
+from support.data import accuracy, overlapping
+
+
+def test_scoring_equals_the_oracles():
+    (X, y), L = overlapping(n=60), np.random.default_rng(0).normal(size=(3, 3))
+    expected = oracles.lmnn_objective(X, y, L.T @ L, oracles.target_pairs(X, y, 3))
+    assert scoring.lmnn_objective(X, y, L) == pytest.approx(expected)
+    expected = oracles.nca_objective(X, y[:, None] == y, L)
+    assert scoring.nca_objective(X, y, L) == pytest.approx(expected)
+    split = Split(X[:30], y[:30], X[30:], y[30:])
+    expected = 100 - 100 * accuracy(sl.metrics.Mahalanobis(factor=L), *split)
+    assert scoring.knn_error(split, L) == pytest.approx(expected)
+    pairs = sl.sample_pairs(y, 50, random_state=0)
+    model = sl.ITML(alpha=1, scale=None, bounds=(1, 9)).fit(X, pairs)
+    found = scoring.itml_objective(X, pairs.indices, pairs.similar, [1, 9], model.components_)
+    assert found == pytest.approx(model.objective_, rel=1e-5)
+
+
+def test_runner_prints_a_row_for_each_entry(tmp_path):
+    options = ["--only", "NCA", "--sets", "digits", "--repeats", "1", "--no-peers"]
+    output = subprocess.check_output(
+        [sys.executable, "-m", "benchmarks", tmp_path, *options],
+        cwd=Path(__file__).parents[1],
+        text=True,
+    )
+    rows = [line.split(" | ") for line in output.splitlines() if line.startswith("| digits")]
+    assert [row[1] for row in rows] == ["similearn", "similearn, defaults", "Euclidean"]
+    assert 1250 < float(rows[0][5]) <= 1300

@@ -1,0 +1,46 @@
+import json
+
+import pytest
+from sklearn.datasets import load_wine
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from typer.testing import CliRunner
+
+import similearn as sl
+from similearn.cli import app
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, arguments)
+
+
+@pytest.mark.parametrize("data", ["digits", "iris", "wine", "breast_cancer"])
+def test_table_on_standard_output_and_progress_on_standard_error(data):
+    result = run("compare", data, "--folds", "2")
+    assert result.exit_code == 0
+    assert result.stdout.count("±") == 1 + 2 + len(sl.catalog())
+    assert "Comparing" in result.stderr
+    assert "Comparing" not in result.stdout
+
+
+def test_errors_are_held_out_errors():
+    results = json.loads(run("compare", "wine", "--method", "nca", "--json").stdout)["results"]
+    assert [row["method"] for row in results] == ["Euclidean", "Euclidean, standardised", "NCA"]
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    for row, metric in ((results[0], None), (results[2], sl.NCA())):
+        scores = cross_val_score(
+            sl.NeighborsClassifier(metric), *load_wine(return_X_y=True), cv=folds
+        )
+        assert row["error"] == pytest.approx(1 - scores.mean())
+    assert results[2]["fit_seconds"] > 0
+
+
+@pytest.mark.parametrize("arguments", [["mnist"], ["iris", "--method", "best"]])
+def test_a_mistake_gets_one_line(arguments):
+    result = run("compare", *arguments)
+    assert result.exit_code == 2
+    assert result.stderr.count("\n") == 1
+    assert "Choose from" in result.stderr
+
+
+def test_version():
+    assert run("--version").stdout == f"similearn {sl.__version__}\n"

@@ -1,0 +1,63 @@
+"""How the library behaves as a guest in someone's process."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from numpy.testing import assert_array_equal
+from threadpoolctl import threadpool_info
+
+import similearn as sl
+from support.data import planted
+
+FIT = """
+import numpy as np, similearn as sl
+X, y = np.random.default_rng(0).normal(size=(2000, 40)), np.arange(2000) % 2
+fit = lambda: sl.ITML(random_state=0, n_jobs=2).fit(X, y).objective_
+first = fit()
+"""
+
+
+def run(code, **variables):
+    command, env = [sys.executable, "-c", code], os.environ | variables
+    return subprocess.check_output(command, text=True, env=env, timeout=300).strip()
+
+
+def test_import_is_lazy():
+    code = "import sys, similearn; print({'numpy', 'numba', 'sklearn'} & set(sys.modules))"
+    assert run(code) == "set()"
+
+
+def test_every_public_name_is_documented():
+    assert len(sl.__all__) > 20
+    assert [name for name in sl.__all__ if not getattr(sl, name).__doc__] == []
+
+
+def test_a_later_process_hits_the_compile_cache(tmp_path):
+    code = FIT + (
+        "from similearn._kernels.pairs import squared_distances as kernel\n"
+        "print(len(kernel.stats.cache_hits), len(kernel.stats.cache_misses))"
+    )
+    assert [run(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == ["0 1", "1 0"]
+
+
+def test_works_with_nowhere_to_cache():
+    code = "import numba.core.caching as c; c.CacheImpl._locator_classes = []" + FIT
+    assert run(code + "print(first > 0)") == "True"
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork here")
+def test_fork_after_a_fit():
+    code = FIT + "import os\nif not os.fork(): os._exit(7 * (fit() == first))\n"
+    assert run(code + "print(os.waitstatus_to_exitcode(os.wait()[1]))") == "7"
+
+
+def test_concurrent_fits_agree_and_restore_blas():
+    X, y = planted(600)
+    expected, before = sl.LMNN().fit(X, y).components_, threadpool_info()
+    with ThreadPoolExecutor(4) as pool:
+        for model in pool.map(lambda _: sl.LMNN().fit(X, y), range(4)):
+            assert_array_equal(model.components_, expected)
+    assert threadpool_info() == before
