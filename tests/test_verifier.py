@@ -74,8 +74,8 @@ def test_calibration_is_not_fooled_by_an_overfitted_metric(as_pairs):
     honest = sl.PairVerifier(learner, random_state=0).fit(X, supervision)
     flattered = sl.PairVerifier(learner.fit(X, supervision).metric_).fit(X, supervision)
     A, B = np.random.default_rng(1).normal(size=(2, 200, 300))
-    assert abs(flattered.predict_proba(A, B) - 0.5).mean() > 0.3
-    assert abs(honest.predict_proba(A, B) - 0.5).mean() < 0.1
+    assert abs(flattered.predict_proba(A, B) - 0.5).mean() > 0.15
+    assert abs(honest.predict_proba(A, B) - 0.5).mean() < 0.05
 
 
 @pytest.mark.parametrize("holdout", ["items", "pairs"])

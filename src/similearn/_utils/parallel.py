@@ -26,27 +26,22 @@ Result = TypeVar("Result")
 _WORK_PER_THREAD = 4_000_000
 
 _blas_lock = threading.Lock()
-_blas_limit = ExitStack()
-_blas_holders = 0
-_controller = functools.cache(ThreadpoolController)
 _cpu_count = functools.cache(joblib.cpu_count)
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
 def _single_threaded_blas() -> Iterator[None]:
-    """The limit is process-wide, so concurrent fits share it and the last one lifts it."""
-    global _blas_holders
-    with _blas_lock:
-        if _blas_holders == 0:
-            _blas_limit.enter_context(_controller().limit(limits=1, user_api="blas"))
-        _blas_holders += 1
-    try:
-        yield
-    finally:
+    """The limit may be process-wide. A thread that finds it set leaves it to its owner to lift."""
+    with ExitStack() as stack:
         with _blas_lock:
-            _blas_holders -= 1
-            if _blas_holders == 0:
-                _blas_limit.close()
+            if any(library.num_threads != 1 for library in _blas().lib_controllers):
+                stack.enter_context(_blas().limit(limits=1))
+        yield
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -89,7 +84,8 @@ class Workers:
         """Results in task order. `work` is the cost of all the tasks, in multiply-adds."""
         if self.threads_for(work) == 1:
             return map(function, tasks)
-        return self._pool.map(function, tasks)
+        # With MKL or OpenMP, each thread has a limit of its own.
+        return self._pool.map(_single_threaded_blas()(function), tasks)
 
     def run(self, function: Callable[[Task], object], tasks: Iterable[Task], work: float) -> None:
         """Like `map`, for tasks that write their results in place."""

@@ -26,7 +26,7 @@ def resolve_metric(model: Any, *collections: Items) -> tuple[Any, ...]:
         )
     for X in collections:
         named = hasattr(X, "columns") and hasattr(model, "feature_names_in_")
-        shape = getattr(X, "shape", ())
+        shape: tuple[int, ...] = tuple(getattr(X, "shape", ()))
         if named or (len(shape) == 2 and shape[1] != getattr(model, "n_features_in_", shape[1])):
             validate_data(model, X, reset=False, skip_check_array=True)
     return model.metric_, *collections

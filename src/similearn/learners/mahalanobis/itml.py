@@ -38,7 +38,7 @@ class ITML(MahalanobisLearner):
     Parameters
     ----------
     alpha : float or "auto", default="auto"
-        α, above zero. "auto" is (Σw / 10d) / √(1 + n / 100d).
+        α, above zero. "auto" is (Σw / 10d) / √(1 + n / 100d), times v for the hinge.
     prior : {"identity", "covariance"}, array or Mahalanobis, default="identity"
         M₀. "covariance" is the inverse of the Ledoit-Wolf shrunk covariance. A positive definite
         matrix, its diagonal or a metric refers to X as it is, and `scale` then has no effect.
@@ -141,12 +141,12 @@ class ITML(MahalanobisLearner):
             squares = squares[~coincide & (pairs.weights > 0)]
             pairs = usable_pairs(pairs, coincide)
             u, v = bounds = self._resolve_bounds(squares)
-            strength = pairs.weights.sum() / (10 * rank)
+            hinge_unit = v if self.loss == "hinge" else 1.0
+            strength = hinge_unit * pairs.weights.sum() / (10 * rank)
             n_rows = len(np.unique(pairs.indices))
             alpha = resolve_alpha(self.alpha, strength, n_rows, rank, positive=True)
 
             # In units of v, float32 holds the distances whatever the units of X.
-            hinge_unit = v if self.loss == "hinge" else 1.0
             problem = BoundedPairsProblem(
                 space.points / np.sqrt(v), pairs, np.where(pairs.similar, u / v, 1),
                 alpha / hinge_unit, self.loss, self.tol, workers,

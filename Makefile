@@ -1,0 +1,38 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: demo test lint check-install benchmark clean
+
+demo: $(VENV)/package.stamp
+	$(BIN)/similearn compare digits
+
+test: $(VENV)/dev.stamp
+	$(BIN)/python -m pytest -q
+
+lint: $(VENV)/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+check-install:
+	PYTHON=$(PYTHON) .ci/check-install
+
+benchmark: $(VENV)/package.stamp
+	$(if $(DATA),,$(error Name the data folder: make benchmark DATA=path/to/data))
+	$(BIN)/python -m benchmarks "$(DATA)" $(ARGS)
+
+clean:
+	rm -rf $(VENV) .peers
+
+$(VENV)/package.stamp: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "similearn needs Python 3.11 or later: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) -e .
+	@touch $@
+
+$(VENV)/dev.stamp: $(VENV)/package.stamp
+	$(INSTALL) -e '.[dev]'
+	@touch $@
