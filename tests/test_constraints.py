@@ -82,7 +82,8 @@ def test_bad_arguments(arguments, message):
 def test_values_may_be_alignments_of_unequal_length():
     paths = [[(0, 0), (1, 1)], [(0, 0), (1, 0), (2, 1)]]
     y = sl.Pairs([[0, 1], [1, 2]], n_samples=3, values=paths)
-    assert_array_equal(y[1:].values[0], paths[1])
+    assert y[1:].values[0] == paths[1]
+    assert sl.Pairs([[0, 1]], n_samples=2, values=[[("a", 1)]]).values[0] == [("a", 1)]
 
 
 @pytest.mark.parametrize("container", [list, np.array, sparse.csr_matrix, pd.DataFrame])
@@ -100,9 +101,10 @@ def test_stacking_merges_equal_vectors(container):
         ["", "a\0", "a", "é漢🙂"],
         [["a"], ["a", "b"], [], ["b"]],
         [[1], [1, 2], [2, 1], [3]],
+        [{"a": n} for n in range(4)],
         [np.ones((n, 2)) for n in (1, 2, 3, 4)],
     ],
-    ids=["strings", "tokens", "token numbers", "series"],
+    ids=["strings", "tokens", "token numbers", "records", "series"],
 )
 def test_stacking_other_kinds(items):
     columns = [[items[i] for i in rows] for rows in ([0, 1], [1, 2], [3, 0])]
@@ -138,5 +140,5 @@ def test_two_sided_stays_aligned_with_its_constraints():
     assert {(X[i], X[j][0]) for i, j in y.indices} == {("a", 1), ("b", 2), ("c", 3), ("d", 4)}
     with pytest.raises(ValueError, match="is a reference, but"):
         X.locate(X.reference_rows, query=True)
-    with pytest.raises(TypeError, match="TwoSided"):
+    with pytest.raises(ValueError, match="TwoSided"):
         sl.ITML().fit(X, y)

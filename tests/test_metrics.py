@@ -110,6 +110,8 @@ def test_no_cancellation_or_wrap_around():
     assert m.Euclidean().pairwise(far)[1].tolist()[1:] == [0, 0.25]
     assert m.Minkowski(1)(np.uint8([3]), np.uint8([250])) == 247
     assert m.Cosine()([0, 0], [1, 2]) == 0
+    assert m.Cosine().pairwise(X).max() == 1
+    assert_allclose(m.Minkowski(100).pairwise([[0, 0]], [[1e-6, 2e-6]]), 2e-6)
 
 
 def test_fits_a_metric_argument():
@@ -132,7 +134,8 @@ def test_the_callers_matrix_is_copied():
         (lambda: m.RBFKernel(0), "sigma"),
         (lambda: m.Mahalanobis(), "either"),
         (lambda: m.Mahalanobis(W), "symmetric"),
-        (lambda: m.Mahalanobis([1, -1]), "semi-definite"),
+        (lambda: m.Mahalanobis([1e7, -1]), "semi-definite"),
+        (lambda: m.Mahalanobis(np.diag([1e7, -1])), "semi-definite"),
         (lambda: m.Mahalanobis([[1, 2], [2, 1]]), "semi-definite"),
         (lambda: m.DiagonalPlusLowRank(D[:3], U, V), "different shapes"),
         (lambda: m.Mahalanobis(D).pairwise(X[:, :2]), "2 features"),

@@ -1,3 +1,4 @@
+import datetime
 import hashlib
 import io
 import json
@@ -204,3 +205,30 @@ def test_array_headers_are_not_trusted(path, header, message):
     rewrite(path, lambda manifest, parts: parts.update(forged))
     with pytest.raises(sl.ModelFileError, match=message):
         sl.load(path)
+
+
+@pytest.mark.parametrize(
+    "labels", [pd.cut(X[:, 0], 3), [datetime.date(2020, 1, 1 + int(label)) for label in Y]]
+)
+def test_unusual_labels(labels, path):
+    model = sl.NeighborsClassifier(make_pipeline(sl.NCA(), sl.LMNN())).fit(X, labels)
+    assert_array_equal(round_trip(model, path).predict(X), model.predict(X))
+
+
+def test_data_frames_survive_whole(path):
+    columns = {
+        0: pd.array([2**60 + 1, None], dtype="Int64"),
+        1: pd.Categorical(["b", None], ["b", "a"], ordered=True),
+        2: ["x", None],
+        3: [0.5, np.nan],
+    }
+    index = pd.to_datetime(["2020-01-01", "2021-06-01"]).tz_localize("Europe/Paris")
+    frame = pd.DataFrame(columns, index).set_axis(["a", "a", "b", 7], axis=1)
+    loaded = round_trip(sl.TwoSided(frame, frame["b"]), path)
+    pd.testing.assert_frame_equal(loaded.queries, frame)
+    pd.testing.assert_series_equal(loaded.references, frame["b"])
+
+
+def test_a_generator_that_cannot_be_restored_is_refused(path):
+    with pytest.raises(TypeError, match="integer seed"):
+        sl.save(sl.ITML(random_state=np.random.RandomState(np.random.PCG64(0))), path)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import sklearn
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -115,3 +116,27 @@ def test_constraint_folds(data):
     assert sorted(tested.tolist()) == sorted(data[1].indices.tolist())
     for train, test in folds:
         assert (len(train), train.n_constraints, test.similar.sum()) == (240, 3000, 500)
+
+
+def test_a_fold_without_one_sign_is_refused(data):
+    with pytest.raises(ValueError, match=r"only one sign.*KFold"):
+        list(sl.ComponentKFold(3).split(*data))
+
+
+@pytest.mark.parametrize("two_sided", [False, True])
+def test_query_folds_rank_against_every_reference(two_sided):
+    queries, noise = np.random.default_rng(0).normal(size=(2, 60, 3))
+    X, y = sl.stack_pairs(queries, queries + noise, two_sided=two_sided)
+    frozen, score = FrozenEstimator(sl.ITML().fit(X, y)), sl.evaluation.mean_reciprocal_rank
+    folds = cross_val_score(frozen, X, y, cv=sl.QueryKFold(6), scoring=score)
+    assert folds.mean() == pytest.approx(score(frozen, X, y))
+
+
+def test_a_pair_and_its_reverse_stay_on_one_side():
+    train, test = sl.split_constraints(sl.mine_pairs(*planted()), random_state=0)
+    assert not set(map(frozenset, train.indices)) & set(map(frozenset, test.indices))
+
+
+def test_scores_see_through_a_search(data):
+    search = GridSearchCV(sl.ITML(), {"alpha": [1e6, 1]}, cv=2).fit(*data)
+    assert sl.evaluation.pair_auc(search, *data) == search.score(*data)

@@ -8,11 +8,12 @@ from scipy.spatial.distance import cdist
 from sklearn import neighbors
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import similearn as sl
-from similearn.metrics import Cosine, Euclidean, LinearKernel, RBFKernel
+from similearn.metrics import Cosine, Euclidean, FunctionMetric, LinearKernel, RBFKernel
 from support.data import overlapping, planted
 from support.toys import CrossLearner, EditDistance, LocalLearner, cross_modal
 
@@ -114,7 +115,7 @@ def test_energy_rule_equals_its_definition():
         (sl.NeighborsClassifier(Cosine(), weights="distance"), "non-negative distance"),
         (sl.NeighborsClassifier("cosine"), "metric object"),
         (sl.NeighborsClassifier(sl.LMNN), "metric object"),
-        (sl.NeighborSearch(make_pipeline(sl.NCA())), "last step"),
+        (sl.LandmarkTransformer(landmarks=np.eye(2)), "6 features"),
         (sl.LandmarkTransformer(landmarks=0), "landmarks"),
     ],
 )
@@ -188,3 +189,54 @@ def test_chosen_landmarks(monkeypatch):
     monkeypatch.setenv("SIMILEARN_MEMORY_LIMIT", "1000")
     with pytest.raises(MemoryError, match="fewer landmarks"):
         transformer.transform(X)
+
+
+def test_a_pipeline_as_the_learner():
+    (X, y), queries = planted(), planted(seed=1)[0]
+    pipeline = make_pipeline(StandardScaler(), sl.NCA(scale=None))
+    found = sl.NeighborSearch(pipeline).fit(X, y).kneighbors(queries)
+    assert_allclose(found, sl.top_k(pipeline.fit(X, y), queries, X))
+    verifier = sl.PairVerifier(pipeline, random_state=0).fit(X + 50, y)
+    assert verifier.predict(queries + 50, queries + 50).all()
+
+
+def test_reordered_columns_never_pass():
+    X, y = planted()
+    frame = pd.DataFrame(X, columns=list("abcdef"))
+    reordered, learner = frame[list("bacdef")], sl.NCA().fit(frame, y)
+    for call in (
+        lambda: sl.NeighborsClassifier(FrozenEstimator(learner)).fit(reordered, y),
+        lambda: sl.NeighborSearch(FunctionMetric(np.dot)).fit(frame).kneighbors(reordered),
+        lambda: sl.NeighborSearch().fit(sl.TwoSided(frame, frame)).kneighbors(reordered),
+        lambda: sl.top_k(learner.metric_, frame, reordered),
+        lambda: Cosine().paired(frame, reordered),
+    ):
+        with pytest.raises(ValueError, match="same order"):
+            call()
+
+
+def test_a_failed_refit_changes_nothing():
+    X, y = planted()
+    classifier = sl.NeighborsClassifier().fit(X, y)
+    with pytest.raises(ValueError, match="NaN"):
+        classifier.set_params(metric=Cosine()).fit(X * np.nan, y)
+    assert isinstance(classifier.metric_, Euclidean)
+
+
+def test_a_neighbour_is_within_its_own_distance():
+    X = np.random.default_rng(0).normal(size=(60, 5)).round(1)
+    search = sl.NeighborSearch(n_neighbors=3).fit(X[30:])
+    for query, values, rows in zip(X[:30], *search.kneighbors(X[:30]), strict=True):
+        assert set(rows) <= set(search.radius_neighbors([query], radius=values[-1])[1][0])
+
+
+def test_two_sided_scores_are_of_the_queries():
+    X = sl.TwoSided([[0.1], [0.8]], [[0.0], [1.0]])
+    assert sl.NeighborsClassifier(n_neighbors=1).fit(X, list("aaab")).score(X, list("aaab")) == 0.5
+    regressor = sl.NeighborsRegressor(n_neighbors=1).fit(X, [np.nan, np.nan, 3, 7])
+    assert regressor.score(X, [3, 7, 3, 7]) == 1
+
+
+def test_nullable_integer_labels_stay_integers():
+    y = pd.array([2**60, 2**60 + 1, None], dtype="Int64")
+    assert sl.NeighborsClassifier().fit(np.eye(3), y).classes_.tolist() == [2**60, 2**60 + 1]

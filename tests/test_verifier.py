@@ -83,7 +83,7 @@ def test_a_required_rate_holds_on_new_items(holdout):
     (X, y), (X_new, y_new) = planted(900), planted(900, seed=1)
     verifier = sl.PairVerifier(
         sl.ITML(random_state=0), strategy="fpr", rate=0.1, holdout=holdout, random_state=0
-    ).fit(X, y)
+    ).fit(X, sl.sample_pairs(y, 20_000, random_state=0))
     pairs = sl.sample_pairs(y_new, 4000, random_state=0)
     same = decide(verifier, X_new, pairs)
     assert same[~pairs.similar].mean() == pytest.approx(0.1, abs=0.03)
@@ -143,3 +143,22 @@ def test_errors():
         sl.PairVerifier().fit(X, y.select(y.similar))
     with pytest.raises(ValueError, match="holdout='pairs'"):
         sl.PairVerifier(sl.ITML(), random_state=0).fit(X, y)
+
+
+def test_a_bad_value_is_located_before_rows_are_held_out():
+    X, y = planted()
+    X[100, 1] = np.nan
+    with pytest.raises(ValueError, match="row 100, column 1"):
+        sl.PairVerifier(sl.ITML(), random_state=0).fit(X, y)
+
+
+def test_fit_parameters_are_split_with_the_items():
+    class Checking(sl.NCA):
+        def fit(self, X, y, sample_task):
+            self.aligned_ = (sample_task == X[:, 0]).all()
+            return super().fit(X, y)
+
+    X, y = planted()
+    assert (
+        sl.PairVerifier(Checking(), random_state=0).fit(X, y, sample_task=X[:, 0]).learner_.aligned_
+    )

@@ -138,7 +138,9 @@ def test_verbose_shows_progress_on_standard_error(record, data, capsys):
         ("n_neighbors", 0),
         ("init", "best"),
         ("init", np.ones((2, 99))),
+        ("init", None),
         ("prior", "best"),
+        ("prior", 2.0),
     ],
 )
 def test_bad_parameters_are_named(record, data, name, value):

@@ -132,8 +132,9 @@ def test_sparse_input(record, learner, container):
         with pytest.raises(TypeError, match=r"sparse.*TruncatedSVD"):
             learner.fit(container(X), y)
     else:
-        expected = distances(learner.set_params(scale=None), X, y)
-        assert_same_metric(distances(learner, container(X), y), expected)
+        awkward = X * 10.0 ** np.arange(6) + 1e8
+        expected = distances(learner, awkward, y)
+        assert_same_metric(distances(learner, container(awkward), y), expected)
     assert_allclose(learner.fit(X, y).transform(container(X)), learner.transform(X))
 
 
@@ -229,7 +230,7 @@ def test_unlabelled_rows(learner, missing):
     X, y = planted(300)
     partial = [missing if row % 2 else "abc"[label] for row, label in enumerate(y)]
     with pytest.warns(sl.DataWarning, match="150 rows have no label"):
-        learner.fit(X, partial)
+        learner.fit(np.where(np.arange(300)[:, None] % 2, X * [1, 1, 1, 1, 1, 1e3], X), partial)
     assert accuracy(learner.metric_, X, y, *planted(seed=1)) > 0.85
 
 
@@ -259,3 +260,35 @@ def test_job_past_the_memory_limit_is_refused(learner, monkeypatch):
     monkeypatch.setenv("SIMILEARN_MEMORY_LIMIT", "1e7")
     with pytest.raises(MemoryError, match=r"needs [\d.]+ MB.*PCA"):
         learner.fit(X, y)
+
+
+def test_one_far_class_does_not_hide_the_other_directions(learner):
+    X, y = planted()
+    X[y == 0] += 1e7
+    metric = learner.fit(X, y).metric_
+    assert accuracy(metric, X[y > 0][:50], y[y > 0][:50], X[y > 0][50:], y[y > 0][50:]) > 0.85
+
+
+def test_rounding_noise_of_float32_is_not_a_direction(learner):
+    X, y = planted()
+    X = (X + 1000).astype(np.float32)
+    X = np.c_[X, X[:, 0] + X[:, 1]]
+    metric = learner.set_params(alpha=1e-9, max_iter=5000).fit(X, y).metric_
+    assert metric(np.zeros(7), [1, 1, 0, 0, 0, 0, -1]) < metric.pairwise(X).mean()
+
+
+def test_a_failed_refit_changes_nothing(learner):
+    X, y = planted()
+    frame = pd.DataFrame(X, columns=list("abcdef"))
+    expected = learner.fit(frame, y).transform(frame)
+    with pytest.raises(ValueError, match="one class"):
+        learner.fit(frame[list("fedcba")], 0 * y)
+    assert_array_equal(learner.transform(frame), expected)
+
+
+def test_warm_start_on_other_shapes(learner):
+    X, y = blobs(40, 60, 3, 0.5)
+    learner.set_params(warm_start=True).fit(X[:30], y[:30]).fit(X, y)
+    assert learner.transform(X).shape[1] >= 40
+    with pytest.raises(ValueError, match="warm_start"):
+        learner.fit(X[:, :9], y)

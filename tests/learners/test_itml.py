@@ -2,6 +2,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.covariance import LedoitWolf
 
 import similearn as sl
 from similearn._utils.parallel import Workers
@@ -97,11 +98,20 @@ def test_wide_data_keep_the_prior_outside_their_span(monkeypatch, max_dense):
     assert_allclose(model.fit(X, pairs).metric_.matrix(), M, atol=1e-3)
 
 
-def test_covariance_prior():
-    X, y = overlapping(n=3000)
-    X = X @ PRIOR
+@pytest.mark.parametrize("d", [5, 60])
+def test_covariance_prior_is_ledoit_and_wolfs(d):
+    X, y = overlapping(n=40, d=d)
     model = sl.ITML(prior="covariance", alpha=1e12, scale=None, random_state=0).fit(X, y)
-    assert_allclose(model.metric_.matrix() @ np.cov(X.T), np.eye(3), atol=0.2)
+    assert_allclose(model.metric_.matrix(), LedoitWolf().fit(X).precision_, atol=1e-5)
+
+
+def test_a_diagonal_prior_on_wide_data_is_a_scaling():
+    X, pairs = tiny(d=5000)
+    roots = np.linspace(1, 3, 5000)
+    model = sl.ITML(prior=roots**2).fit(X, pairs)
+    assert isinstance(model.metric_.factor, sl.metrics.DiagonalPlusLowRank)
+    expected = sl.ITML(scale=None).fit(X * roots, pairs).metric_.pairwise(X * roots)
+    assert_allclose(model.metric_.pairwise(X), expected, rtol=1e-4)
 
 
 def test_covariance_prior_is_shrunk_on_singular_data():

@@ -149,3 +149,16 @@ def test_warns_when_the_targets_are_copies():
     with pytest.warns(sl.DataWarning, match="exact copies"):
         model = sl.LMNN().fit(np.tile(X, (5, 1)), np.tile(y, 5))
     assert model.metric_.pairwise(X)[y[:, None] != y].min() > 0.1
+
+
+def test_a_small_objective_is_solved_to_the_same_share():
+    X, y = overlapping(n=24, d=5)
+    X = X + 20 * np.eye(5)[y]
+    optimum = convex_optimum(X, y, target_pairs(X, y, 3))
+    assert optimum < 0.2
+    assert published().fit(X, y).objective_ == pytest.approx(optimum, rel=0.01)
+
+
+def test_warns_when_zero_is_the_optimum():
+    with pytest.warns(sl.DataWarning, match="collapsed"):
+        published().fit(np.arange(8.0)[:, None], np.arange(8) % 2)

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.datasets import load_breast_cancer
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
 
 import similearn as sl
@@ -126,3 +128,20 @@ def test_says_when_it_keeps_the_start():
     with pytest.warns(sl.DataWarning, match="kept its starting metric"):
         model = sl.NCA(alpha=0).fit(X + 1000 * np.eye(3)[y], y)
     assert model.objective_ == pytest.approx(60)
+
+
+def test_a_narrow_valley_is_not_taken_for_the_optimum():
+    model = sl.NCA(scale=None, n_components=1, max_iter=30)
+    with pytest.warns(ConvergenceWarning):
+        model.fit(*load_breast_cancer(return_X_y=True))
+    assert model.residual_ > 0.03
+
+
+def test_sparse_columns_share_a_scale_beside_filled_ones():
+    X, y = planted()
+    rare = (np.arange(150)[:, None] % [7, 11, 50] == 0) * [1.0, 2, 3]
+    mixed = np.c_[rare[:, :2], X * 1000, rare[:, 2]]
+    deviations = np.r_[[rare.std(axis=0).max()] * 2, 1000 * X.std(axis=0), rare.std(axis=0).max()]
+    expected = sl.NCA(scale=None).fit(mixed / deviations, y).metric_.pairwise(mixed / deviations)
+    found = sl.NCA().fit(sparse.csr_array(mixed), y).metric_.pairwise(mixed)
+    assert np.linalg.norm(found - expected) < 0.03 * np.linalg.norm(expected)

@@ -12,7 +12,8 @@ def check_metric(metric, items):
     assert_allclose(metric.paired(items[:-1], items[1:]), np.diag(values, 1), atol=slack)
     assert_allclose(metric(items[0], items[1]), values[0, 1], atol=slack)
     if metric.symmetric:
-        assert_allclose(values, values.T, atol=slack)
+        assert (values == values.T).all()
+        assert_allclose(metric.pairwise(items, items), values, atol=slack)
     if metric.non_negative:
         assert values.min() >= 0
     if metric.triangle_inequality:

@@ -31,11 +31,10 @@ def _gather_close(
     close: Array,
     values: Array,
 ) -> int:
-    """List the rows within `cutoff` of some anchor's nearest, with their squared distances.
-
-    Leaves each anchor's least squared distance, plus `cutoff`, in `bounds`.
-    """
+    """List the rows within `cutoff` of some anchor's nearest, with their squared distances."""
     lanes, n_close = lanes_of(panel), 0
+    # The factor keeps the bound above a distance so large that adding `cutoff` is lost.
+    above_one, margin = fill(panel, 1 + 1e-6), fill(panel, cutoff)
     for lane in range(lanes):
         bounds[0, lane] = np.inf if lane < count else -np.inf
     # Rows next to the anchors share their class, so starting there tightens the bounds soonest.
@@ -51,7 +50,7 @@ def _gather_close(
                 store(values, n_close * lanes, squares)
                 close[n_close] = j + t
                 n_close += lanes_below(squares, bound) != 0
-                store(bounds, 0, minimum(bound, squares + fill(squares, cutoff)))
+                store(bounds, 0, minimum(bound, multiply_add(squares, above_one, margin)))
     return n_close
 
 
@@ -126,7 +125,10 @@ def expected_agreement(
                 )
 
         limit, zero = fill(tile, cutoff), fill(tile, 0)
-        nearest, total, agreeing = load(bounds, 0) - limit, zero, zero
+        # A spare lane's bound is -∞, which gives all its rows weight zero and keeps it idle below.
+        nearest, total, agreeing = load(bounds, 0), zero, zero
+        for slot in range(n_close):
+            nearest = minimum(nearest, load(values, slot * lanes))
         for slot in range(n_close):
             weight = exp_negative(load(values, slot * lanes) - nearest, limit)
             store(values, slot * lanes, weight)

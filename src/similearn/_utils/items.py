@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +18,17 @@ def count(items: Items) -> int:
     if not hasattr(items, "__len__") and hasattr(items, "__array__"):
         return len(np.asarray(items))
     return len(items)
+
+
+def column_names(items: Items) -> list[Any] | None:
+    return list(items.columns) if hasattr(items, "columns") else None
+
+
+def check_column_order(queries: Items, references: Items) -> None:
+    """Columns are compared by position, so the same names in another order are a mistake."""
+    ours, theirs = column_names(queries), column_names(references)
+    if ours and theirs and ours != theirs and set(ours) == set(theirs):
+        raise ValueError(f"The columns must be in the same order; got {ours} and {theirs}.")
 
 
 def take(items: Items, rows: Array | slice) -> Items:

@@ -61,8 +61,9 @@ def _is_missing(label: Any) -> bool:
 def encode_labels(y: Any, unlabeled_label: Any = None) -> Labels:
     """Number the classes. None, NaN, `pd.NA` and `unlabeled_label` mark unlabelled rows."""
     values = np.asarray(y)
-    if values.dtype.kind in "US" and not isinstance(y, np.ndarray):
-        values = np.asarray(y, dtype=object)  # Or a NaN among strings becomes the class "nan".
+    if values.dtype.kind in "USf" and not isinstance(y, np.ndarray):
+        # Or a missing label would become the class "nan", or turn integers into floats.
+        values = np.asarray(y.astype(object) if hasattr(y, "astype") else y, dtype=object)
     values = column_or_1d(values, warn=True) if values.ndim != 1 else values
     if values.dtype == object:
         known = ~np.fromiter(map(_is_missing, values), bool, len(values))

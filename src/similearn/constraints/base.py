@@ -87,6 +87,8 @@ def _check_indices(indices: ArrayLike, arity: int, n_samples: int) -> Array:
             f"indices must be an (m, {arity}) array of row numbers; got shape {table.shape}. "
             "To start from the items themselves, use stack_pairs or stack_triplets."
         )
+    if table.dtype == object:  # As from a data frame of nullable integers.
+        table = np.array(table.tolist())
     if table.dtype.kind not in "iuf":
         raise ValueError(f"indices must be integer row numbers; got dtype {table.dtype}.")
     for fault, bad in (

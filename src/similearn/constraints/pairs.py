@@ -1,5 +1,6 @@
 """Similar and dissimilar pairs."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -75,9 +76,9 @@ def _check_values(values: Any, length: int) -> Array:
     try:
         table = np.asarray(values)
     except ValueError:  # Entries of unequal shapes, such as alignments.
-        table = np.empty(length, object)
-        for position, value in enumerate(values):
-            table[position] = read_only_copy(value)
+        table = np.empty(0, object)
+    if table.dtype.kind not in "biuf":
+        table = np.fromiter(map(copy.deepcopy, values), object, length)
     if table.dtype.kind == "f" and len(bad := np.argwhere(~np.isfinite(table))):
         raise ValueError(f"values contains NaN or infinity at pair {bad[0][0]}.")
     return read_only_copy(table)

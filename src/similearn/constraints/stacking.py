@@ -1,6 +1,6 @@
 """From aligned lists of items to `X, y`."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
 from numbers import Number
 from typing import Any
 
@@ -82,7 +82,10 @@ def _as_collections(columns: Sequence[Items]) -> list[Items]:
     ragged = any(isinstance(c, list) and _is_ragged(c) for c in collections)
     return [
         np.asarray(column)
-        if isinstance(column, list) and not ragged and all(map(_is_vector, column))
+        if isinstance(column, list)
+        and not ragged
+        and all(map(_is_vector, column))
+        and len(column[0])
         else column
         for column in collections
     ]
@@ -137,6 +140,10 @@ def _key(item: Any) -> Hashable:
         )
     if isinstance(item, list | tuple | np.ndarray):
         return tuple(map(_key, item))
+    if isinstance(item, Mapping):
+        return dict, frozenset((name, _key(value)) for name, value in item.items())
+    if isinstance(item, Set):
+        return frozenset(item)
     if isinstance(item, float) and item != item:
         return None  # Missing cells are equal here, though NaN is not equal to itself.
     return item if isinstance(item, Hashable) else ("unhashable", id(item))

@@ -4,9 +4,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from similearn._utils.frozen import Frozen, read_only_copy
-from similearn._utils.items import check_rows, count, take
+from similearn._utils.items import check_rows, concatenate, count, take
 from similearn._utils.typing import Array, Items
 
 
@@ -35,7 +36,9 @@ class TwoSided(Frozen):
     def __init__(
         self, queries: Items, references: Items, *, is_query: ArrayLike | None = None
     ) -> None:
-        self.queries, self.references = queries, references
+        self.queries, self.references = (
+            side.tocsr() if sparse.issparse(side) else side for side in (queries, references)
+        )
         sizes = count(queries), count(references)
         mask = np.repeat([True, False], sizes) if is_query is None else np.asarray(is_query)
         if mask.dtype != bool or mask.shape != (sum(sizes),) or mask.sum() != sizes[0]:
@@ -76,8 +79,19 @@ class TwoSided(Frozen):
             )
         return self.positions[rows]
 
+    def stacked(self) -> Items:
+        """All the rows as one collection, for a learner that needs them in one space."""
+        widths = [np.shape(side)[1:] for side in (self.queries, self.references)]
+        if widths[0] != widths[1]:
+            raise ValueError(
+                "This learner needs queries and references of one kind and width, and the sides "
+                f"of this TwoSided have items of shapes {widths[0]} and {widths[1]}."
+            )
+        order = self.positions + len(self.query_rows) * ~self.is_query
+        return take(concatenate([self.queries, self.references]), order)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
         raise TypeError(
             "A TwoSided X cannot become one array, and this estimator needs all items in one "
-            "space. Stack X.queries and X.references if they have the same columns."
+            "space. Use X.stacked() if its sides have the same columns."
         )

@@ -80,7 +80,11 @@ def _relevance_from_labels(X: Items, y: Any) -> _Relevance:
 
 def _relevance_from_pairs(X: Items, pairs: Pairs, gains: str) -> _Relevance:
     require_signs(pairs, "Ranking", signs=(True,))
-    candidates = X.reference_rows if isinstance(X, TwoSided) else np.unique(pairs.indices[:, 1])
+    if isinstance(X, TwoSided):
+        candidates = X.reference_rows
+    else:
+        only_queries = np.setdiff1d(pairs.indices[:, 0], pairs.indices[:, 1])
+        candidates = np.setdiff1d(np.arange(len(pairs)), only_queries)
     relevant = pairs.select(pairs.similar & (pairs.weights > 0))
     if isinstance(X, TwoSided):
         X.locate(relevant.indices[:, 1], query=False)

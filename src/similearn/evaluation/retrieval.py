@@ -2,7 +2,7 @@
 
 With labels, each row queries the others, and those that share a label are relevant. With `Pairs`,
 a query's similar references are relevant; the candidates are all the references of a `TwoSided`
-X, or else every row that is the reference of some pair.
+X, or else every row that is not only a query. Mark a pair of grade 0 as dissimilar.
 
 Where candidates tie, a score is its mean over all orders of them, so the order of the rows cannot
 help or hurt. `sample_info` is side information for each item, for metrics that need it.

@@ -36,7 +36,15 @@ class _ConstraintKFold(BaseCrossValidator):
         check_supervision(X, y)
         folds = self._assign(X, y)
         for fold in range(self.n_splits):
-            yield np.flatnonzero(folds != fold), np.flatnonzero((folds == fold) | (folds < 0))
+            sides = np.flatnonzero(folds != fold), np.flatnonzero((folds == fold) | (folds < 0))
+            # Without one sign, a fold's score would quietly become another statistic.
+            if lost := [rows for rows in sides if set(_signs(y[rows])) != set(_signs(y))]:
+                found = "only one sign of pair" if y[lost[0]].n_constraints else "no constraints"
+                raise ValueError(
+                    f"{type(self).__name__} leaves {found} on one side of fold {fold}. Use fewer "
+                    "folds, or KFold(shuffle=True) if the items form a few large classes."
+                )
+            yield sides
 
     def _assign(self, X: Items, y: Constraints) -> Array:
         """Each row's test fold, or -1 for a row that is on both sides of every fold."""
@@ -101,7 +109,8 @@ class QueryKFold(_ConstraintKFold):
     """Folds of queries. The references stay on both sides of every fold.
 
     The queries are those of a `TwoSided` X, or else the rows that are the query of some
-    constraint. Such a row goes to one side only, even if it is also a reference.
+    constraint. Such a row goes to one side only, even if it is also a reference; so where most
+    rows are both, as in pairs drawn from labels, this keeps no more than `KFold` does.
 
     Parameters
     ----------
@@ -127,25 +136,34 @@ def split_constraints(
 ) -> tuple[Kind, Kind]:
     """Training and test constraints over the *same* items, with signs in proportion.
 
+    Copies of a constraint, and a pair and its reverse, stay on one side.
     This measures how well new comparisons among known items are predicted. It says nothing of
     new items, and a flexible metric can score perfectly on pure noise.
     """
-    numbers = np.arange(y.n_constraints)
-    train, test = train_test_split(
-        numbers, test_size=test_size, stratify=_signs(y), random_state=random_state
-    )
-    return y.select(np.sort(train)), y.select(np.sort(test))
+    groups, signs = _distinct(y)
+    test = train_test_split(
+        np.arange(len(signs)), test_size=test_size, stratify=signs, random_state=random_state
+    )[1]
+    return y.select(~np.isin(groups, test)), y.select(np.isin(groups, test))
 
 
 def constraint_folds(
     y: Kind, n_splits: int = 5, *, random_state: Seed = None
 ) -> Iterator[tuple[Kind, Kind]]:
     """Like `split_constraints`, with each constraint in the test set of exactly one fold."""
-    signs = _signs(y)
-    for train, test in StratifiedKFold(n_splits, shuffle=True, random_state=random_state).split(
-        signs, signs
-    ):
-        yield y.select(train), y.select(test)
+    groups, signs = _distinct(y)
+    folds = StratifiedKFold(n_splits, shuffle=True, random_state=random_state)
+    for _, test in folds.split(signs, signs):
+        yield y.select(~np.isin(groups, test)), y.select(np.isin(groups, test))
+
+
+def _distinct(y: Constraints) -> tuple[Array, Array]:
+    """Each constraint's group of copies (a reversed pair is one), and each group's sign."""
+    if not isinstance(y, Constraints):
+        raise TypeError("Expected Pairs, Triplets or Quadruplets. Labels are split with their X.")
+    keys = np.sort(y.indices, axis=1) if isinstance(y, Pairs) else y.indices
+    _, first, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    return groups.ravel(), _signs(y)[first]
 
 
 def _signs(y: Constraints) -> Array:

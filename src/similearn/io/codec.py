@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
@@ -14,6 +13,7 @@ from similearn._utils.frozen import Frozen
 from similearn._utils.typing import Array
 from similearn.exceptions import ModelFileError
 
+from .pandas_values import CONVERTERS
 from .registry import known_classes
 
 #: Booleans, numbers, text, bytes and dates: dtypes whose bytes hold no pointer.
@@ -52,11 +52,12 @@ class Encoder:
             return {
                 "csr": self.encode([table.data, table.indices, table.indptr, table.shape], where)
             }
-        if isinstance(value, pd.Series):
-            return {"series": self.encode([value.to_numpy(), value.index.to_numpy()], where)}
-        if isinstance(value, pd.DataFrame):
-            return {"frame": self.encode(dict(value.items()), where)}
+        for tag, (kind, take_apart, _) in CONVERTERS.items():
+            if isinstance(value, kind):
+                return {tag: self.encode(take_apart(value), where)}
         if isinstance(value, np.random.RandomState):
+            if "MT19937" not in str(value):
+                raise TypeError(f"Cannot save {where}, a {value}. Use an integer seed.")
             return {"random_state": self.encode(value.get_state(), where)}
         if type(value) in self._names:
             return {"object": self._encode_object(value, where)}
@@ -129,10 +130,8 @@ class Decoder:
                 table = sparse.csr_array((data, indices, offsets), shape=shape)
                 table.check_format(full_check=True)  # SciPy's compiled code trusts the indices.
                 return table
-            case "series":
-                return pd.Series(*self.decode(content))
-            case "frame":
-                return pd.DataFrame(self.decode(content))
+            case _ if tag in CONVERTERS:
+                return CONVERTERS[tag][2](*self.decode(content))
             case "random_state":
                 return _random_state(*self.decode(content))
         raise ModelFileError(f"it holds a value of the unknown kind {tag!r}")

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from similearn._kernels.nearest import push_block
 from similearn._utils.frozen import Frozen
-from similearn._utils.items import count, take
+from similearn._utils.items import check_column_order, count, take
 from similearn._utils.memory import check_memory, row_blocks, slices
 from similearn._utils.typing import Array, Items, Matrix
 from similearn._utils.validation import check_vectors
@@ -57,6 +57,7 @@ class Metric(Frozen, ABC):
         self, A: Items, B: Items = None, *, query_info: Items = None, reference_info: Items = None
     ) -> Array:
         """The values for every (`A[i]`, `B[j]`), of shape (len(A), len(B)). B defaults to A."""
+        mirror = self.symmetric and B is None and reference_info is None
         if B is None:
             B, reference_info = A, query_info if reference_info is None else reference_info
         shape = count(A), count(B)
@@ -71,12 +72,18 @@ class Metric(Frozen, ABC):
             for columns in slices(shape[1], 4096):
                 block = self._pairwise(take(queries, rows), take(references, columns))
                 values[rows, columns] = self._checked(block)
+        if mirror:  # Rounding differs between the halves, and SciPy checks symmetry exactly.
+            for row in range(1, len(values)):
+                values[row, :row] = values[:row, row]
         return values
 
     def __call__(
         self, a: Any, b: Any, *, query_info: Any = None, reference_info: Any = None
     ) -> float:
-        """The value for two items, so that a metric fits any `metric=` argument."""
+        """The value for two items, so that a metric fits a `metric=` argument.
+
+        Other libraries take smaller as closer: give them `lambda a, b: -similarity(a, b)`.
+        """
         A, B = (item.reshape(1, -1) if sparse.issparse(item) else [item] for item in (a, b))
         query_info, reference_info = (
             None if info is None else [info] for info in (query_info, reference_info)
@@ -129,6 +136,7 @@ class Metric(Frozen, ABC):
     def _encode_both(
         self, A: Items, B: Items, query_info: Items, reference_info: Items
     ) -> tuple[Items, Items]:
+        check_column_order(A, B)
         queries = self._encode_side(A, query_info, query=True)
         references = self._encode_side(B, reference_info, query=False)
         self._check_compatible(queries, references)

@@ -43,6 +43,12 @@ class Cosine(_InnerProduct):
         inverse = 1 / np.where(norms > 0, norms, 1)
         return sparse.diags_array(inverse) @ vectors
 
+    def _paired(self, queries: Matrix, references: Matrix) -> Array:
+        return np.clip(super()._paired(queries, references), -1, 1)
+
+    def _pairwise(self, queries: Matrix, references: Matrix) -> Array:
+        return np.clip(super()._pairwise(queries, references), -1, 1)
+
 
 class PolynomialKernel(_InnerProduct):
     """(xᵀx' + `offset`)^`degree`."""

@@ -92,16 +92,18 @@ class Mahalanobis(Euclidean):
 
 def _square_root(matrix: Matrix) -> Matrix:
     if isinstance(matrix, DiagonalPlusLowRank) and matrix.left is None:
-        eigenvalues, vectors = matrix.diagonal, None
+        eigenvalues, vectors, slack = matrix.diagonal, None, 0.0
     else:
         dense = to_dense(matrix)
         if dense.shape[0] != dense.shape[1] or abs(dense - dense.T).max() > 1e-6 * abs(dense).max():
             raise ValueError("M must be square and symmetric. To give L, use factor=L.")
         # On a unit diagonal, features in small units are not lost in the others' rounding.
-        units = np.sqrt(np.where(np.diag(dense) > 0, np.diag(dense), abs(dense).max() or 1))
+        units = np.sqrt(
+            abs(np.diag(dense)) + 1e-12 * (np.diag(dense) <= 0) * (abs(dense).max() or 1)
+        )
         eigenvalues, vectors = np.linalg.eigh(dense / np.outer(units, units))
-        vectors = vectors * units[:, None]
-    if eigenvalues.min() < -1e-6 * abs(eigenvalues).max():
+        vectors, slack = vectors * units[:, None], 1e-6 * abs(eigenvalues).max()
+    if eigenvalues.min() < -slack:
         raise ValueError(
             "M must be positive semi-definite, but it has a negative eigenvalue. "
             "For an indefinite matrix, use Bilinear."

@@ -30,12 +30,15 @@ class Minkowski(VectorMetric):
     def _paired(self, queries: Matrix, references: Matrix) -> Array:
         queries, references = same_format(queries, references)
         gaps = abs(queries - references)
-        if self.p < np.inf:
-            return (gaps**self.p).sum(axis=1) ** (1 / self.p)
-        return gaps.max(axis=1).toarray().ravel() if sparse.issparse(gaps) else gaps.max(axis=1)
+        largest = gaps.max(axis=1).toarray().ravel() if sparse.issparse(gaps) else gaps.max(axis=1)
+        if self.p == np.inf:
+            return largest
+        # In units of the largest gap, a high power neither overflows nor underflows.
+        gaps = sparse.diags_array(1 / np.where(largest > 0, largest, 1)) @ gaps
+        return largest * (gaps**self.p).sum(axis=1) ** (1 / self.p)
 
     def _pairwise(self, queries: Matrix, references: Matrix) -> Array:
         queries, references = same_format(queries, references)
-        if not sparse.issparse(queries):
-            return cdist(queries, references, "minkowski", p=self.p)
-        return pairwise_by_rows(self._paired, queries, references)
+        if sparse.issparse(queries) or 8 < self.p < np.inf:
+            return pairwise_by_rows(self._paired, queries, references)
+        return cdist(queries, references, "minkowski", p=self.p)

@@ -25,6 +25,11 @@ class Iterate(NamedTuple):
     value: float
     gradient: Array
 
+    @property
+    def residual(self) -> float:
+        """To first order, the most that a step as long as the point itself could gain."""
+        return float(np.linalg.norm(self.gradient) * np.linalg.norm(self.point))
+
 
 class LBFGS:
     """Remembers curvature from one call of `steps` to the next, even if the objective changes."""
@@ -93,19 +98,20 @@ def _line_search(objective: Objective, start: Iterate, direction: Array) -> Iter
 
 
 def minimize(
-    objective: Objective, start: Array, max_iter: int, least_gain: float, report: Report
+    objective: Objective, start: Array, max_iter: int, tol: float, size: float, report: Report
 ) -> tuple[Iterate, int, bool]:
-    """Step until five iterations together gain less than `least_gain`, or the slope is nil.
+    """The last point, the number of iterations, and whether they converged.
 
-    Returns the last point, the number of iterations, and whether that was before `max_iter`.
+    With `size` the scale of the objective, that is when five iterations together gain less than
+    `tol` of it, on a slope that is gentle too: gains are also small in a narrow valley.
     """
     values: deque[float] = deque(maxlen=6)
     for n_iter, current in enumerate(LBFGS().steps(objective, start)):
         values.append(current.value)
         report(f"loss {current.value:.6g}")
-        converged = len(values) == values.maxlen and values[0] - values[-1] < least_gain
-        if np.linalg.norm(current.gradient) * np.linalg.norm(current.point) < 1e-2 * least_gain:
-            return current, max(n_iter, 1), True
+        gentle = current.residual < 3 * np.sqrt(tol) * size
+        slow = len(values) == values.maxlen and values[0] - values[-1] < tol * size
+        converged = bool(gentle and slow) or current.residual < 1e-2 * tol * size
         if converged or n_iter == max_iter:
-            return current, n_iter, converged
-    return current, n_iter + 1, True
+            return current, max(n_iter, 1), converged
+    return current, n_iter + 1, bool(gentle)

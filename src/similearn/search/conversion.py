@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from similearn._utils.typing import Seed
+from similearn._utils.validation import check_option
 from similearn.constraints import Constraints, Pairs, Quadruplets, Triplets
 
 from .sampling import (
@@ -37,6 +38,7 @@ def as_constraints(y: Any, kind: str, n_constraints: int, random_state: Seed = N
 
     `n_constraints` is how many to draw from labels, and the most to build from pairs.
     """
+    check_option(kind, "kind", _SAMPLERS)
     if not isinstance(y, Constraints):
         return _SAMPLERS[kind](y, n_constraints, random_state=random_state)
     if not converts(y.kind, kind):

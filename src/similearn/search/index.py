@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from similearn._utils.frozen import Frozen
-from similearn._utils.items import concatenate, count, take
+from similearn._utils.items import check_column_order, concatenate, count, take
 from similearn._utils.memory import BLOCK_ENTRIES, check_memory, slices
 from similearn._utils.parallel import Workers
 from similearn._utils.typing import Array, Items
@@ -81,6 +81,8 @@ class ReferenceIndex(Frozen):
         if (info is None) != (self.info is None):
             raise ValueError("Give reference_info for all the references or for none.")
         added = self.metric._encode_side(items, info, query=False)
+        if self.metric.input_kind == "vector" and items.shape[1] != self.items.shape[1]:
+            raise ValueError(f"New references must have {self.items.shape[1]} features.")
         index = object.__new__(type(self))
         index.metric, index.items = self.metric, concatenate([self.items, items])
         index.info = None if info is None else concatenate([self.info, info])
@@ -132,6 +134,7 @@ class ReferenceIndex(Frozen):
     def _queries(self, queries: Items, info: Items) -> tuple[Items, Items]:
         if queries is None:
             return self.items, self.info if info is None else info
+        check_column_order(queries, self.items)
         if info is not None and count(info) != count(queries):
             raise ValueError(f"query_info has {count(info)} entries for {count(queries)} items.")
         if self.metric.input_kind == "vector":

@@ -32,7 +32,7 @@ def find_targets(points: Array, class_starts: Array, k: int, workers: Workers) -
     """Up to k targets for each of the centred, class-sorted `points`; none is its own.
 
     Of candidates at the same distance, to rounding, the one nearer the centre wins, so that the
-    choice depends neither on the order of the rows nor on the units of the data.
+    choice seldom depends on the order of the rows or on the units of the data.
     """
     n_rows = len(points)
     keys = np.full((n_rows, k + 1 + _SPARE), np.inf)

@@ -4,19 +4,18 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from similearn._utils.frozen import read_only_copy
-from similearn._utils.items import count, take
+from similearn._utils.items import column_names, count, take
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_features, check_vectors
 from similearn.constraints import TwoSided
 from similearn.metrics import Euclidean, Metric
 from similearn.search import ReferenceIndex
 from similearn.search.listed import take_side
-from similearn.search.resolve import resolve_metric
+from similearn.search.resolve import PipelineMetric, resolve_metric, unwrap
 
 
 class MetricTask(BaseEstimator):
@@ -39,33 +38,42 @@ class MetricTask(BaseEstimator):
 
     def _fit_metric(self, X: Items, y: Any, params: dict[str, Any]) -> None:
         """Set `learner_` (None for a metric object) and `metric_`."""
-        if isinstance(self.metric, Pipeline):
-            raise TypeError(
-                f"{type(self).__name__} takes a learner, not a Pipeline. Make it the pipeline's "
-                "last step instead."
-            )
         if self._has_learner():
             model = self.learner_ = clone(self.metric).fit(X, y, **params)
         elif params:
             raise TypeError(f"A metric object is not fitted, so it cannot take {sorted(params)}.")
         else:
             model, self.learner_ = Euclidean() if self.metric is None else self.metric, None
-        self.metric_: Metric = resolve_metric(model)[0]
+        preparation, last = unwrap(model)
+        # A frozen learner has not seen this X, so its columns are checked here.
+        metric = resolve_metric(last, None if preparation else X)[0]
+        self.metric_: Metric = PipelineMetric(preparation, metric) if preparation else metric
 
-    def _check_items(self, X: Items, *, reset: bool) -> Items:
-        """Check vectors against the training columns; leave other items to the metric."""
-        if not reset:
-            check_is_fitted(self, "metric_")
-        if reset and isinstance(X, TwoSided):
-            # The sides may differ in width, so no one set of columns describes X.
-            self.__dict__.pop("n_features_in_", None)
-            self.__dict__.pop("feature_names_in_", None)
+    def _record_items(self, X: Items) -> Items:
+        """Check the training items, and note their columns."""
+        for stale in ("n_features_in_", "feature_names_in_", "side_columns_"):
+            self.__dict__.pop(stale, None)
+        if isinstance(X, TwoSided):
+            self.side_columns_ = [column_names(X.queries), column_names(X.references)]
         elif self.metric_.input_kind == "vector":
-            return check_features(self, X, reset=reset)
+            return check_features(self, X, reset=True)
+        else:
+            self.side_columns_ = [column_names(X)] * 2
         return X
 
-    def _check_queries(self, X: Items) -> Items:
-        return self._check_items(X.queries if isinstance(X, TwoSided) else X, reset=False)
+    def _check_items(self, X: Items, *, query: bool) -> Items:
+        """Check new items against the training columns of their side."""
+        check_is_fitted(self, "metric_")
+        if isinstance(X, TwoSided):
+            X = X.queries if query else X.references
+        if not hasattr(self, "side_columns_"):
+            return check_features(self, X, reset=False)
+        expected, found = self.side_columns_[0 if query else 1], column_names(X)
+        if expected and found and expected != found:
+            raise ValueError(
+                f"The columns must be those of fit, in the same order: {expected}; got {found}."
+            )
+        return X
 
     def _index(self, X: Items, rows: Array, reference_info: Items) -> ReferenceIndex:
         """An index of the given rows of the training items, on a copy of them."""
@@ -75,7 +83,7 @@ class MetricTask(BaseEstimator):
             raise ValueError(
                 f"reference_info has {count(reference_info)} entries for {count(X)} items."
             )
-        items = take_side(self._check_items(X, reset=True), rows, query=False)
+        items = take_side(self._record_items(X), rows, query=False)
         return ReferenceIndex(self.metric_, self._keep(items), plain(take(reference_info, rows)))
 
     def _keep(self, items: Items) -> Items:
@@ -86,9 +94,7 @@ class MetricTask(BaseEstimator):
 
 
 def plain(items: Items) -> Items:
-    """A copy of a collection as an array, a sparse matrix or a list."""
-    if hasattr(items, "iloc"):
-        return items.to_numpy(copy=True)
+    """A copy of an array, sparse matrix or pandas object; any other collection as a list."""
     if hasattr(items, "shape"):
         return items.copy()
     return items if items is None else list(items)

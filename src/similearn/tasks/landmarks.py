@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 
+from similearn._utils.fitting import all_or_nothing
 from similearn._utils.items import count
 from similearn._utils.memory import check_memory
 from similearn._utils.typing import Array, Items, Seed
@@ -44,6 +45,7 @@ class LandmarkTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Met
         self.landmarks = landmarks
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: Items, y: Any = None, *, reference_info: Items = None, **params: Any) -> Self:
         """Fit the learner on X, y and `params`, and choose the landmarks.
 
@@ -57,10 +59,12 @@ class LandmarkTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Met
                 rows = np.sort(rng.choice(rows, self.landmarks, replace=False))
             self.index_ = self._index(X, rows, reference_info)
         else:
-            self._check_items(X, reset=True)
+            self._record_items(X)
             named = hasattr(self.landmarks, "columns")
-            items = self._check_items(self.landmarks, reset=False) if named else self.landmarks
+            items = self._check_items(self.landmarks, query=False) if named else self.landmarks
             self.index_ = ReferenceIndex(self.metric_, self._keep(items), plain(reference_info))
+            if hasattr(self, "n_features_in_") and self.landmarks_.shape[1] != self.n_features_in_:
+                raise ValueError(f"landmarks must have the {self.n_features_in_} features of X.")
         return self
 
     @property
@@ -73,7 +77,7 @@ class LandmarkTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Met
 
     def transform(self, X: Items, *, query_info: Items = None) -> Array:
         """The values of each item, as the query, against each landmark."""
-        queries = self._check_queries(X)
+        queries = self._check_items(X, query=True)
         shape = count(queries), len(self.index_)
         dtype = np.dtype(np.float32 if getattr(queries, "dtype", None) == np.float32 else float)
         check_memory(

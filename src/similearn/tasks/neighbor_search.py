@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from similearn._utils.fitting import all_or_nothing
 from similearn._utils.memory import check_memory
 from similearn._utils.typing import Array, Items, Matrix
 from similearn._utils.validation import check_count, check_option, check_real
@@ -45,6 +46,7 @@ class NeighborSearch(MetricTask):
         self.n_neighbors = n_neighbors
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(self, X: Items, y: Any = None, *, reference_info: Items = None, **params: Any) -> Self:
         """Fit the learner on X, y and `params`, and index X (of a `TwoSided`, its references)."""
         check_count(self.n_neighbors, "n_neighbors")
@@ -61,7 +63,7 @@ class NeighborSearch(MetricTask):
 
         Each call copies the index, so add in batches.
         """
-        items = self._keep(self._check_items(X, reset=False))
+        items = self._keep(self._check_items(X, query=False))
         self.index_ = self.index_.extended(items, plain(reference_info))
         return self
 
@@ -83,6 +85,7 @@ class NeighborSearch(MetricTask):
         queries = self._optional_queries(X)
         sign = -1 if self.metric_.greater_is_closer else 1
         limit = sign * check_real(radius, "radius", -np.inf, np.inf, closed="both")
+        limit *= 1 + 1e-10 * np.sign(limit)  # So that a value from kneighbors is within itself.
         found_values, found_rows, n_found = [], [], 0
         for block, values in self.index_.blocks(queries, query_info):
             within = sign * values <= limit
@@ -124,14 +127,14 @@ class NeighborSearch(MetricTask):
 
     def _optional_queries(self, X: Items) -> Items:
         check_is_fitted(self, "index_")
-        return None if X is None else self._check_queries(X)
+        return None if X is None else self._check_items(X, query=True)
 
     def _graph(self, values: Any, rows: Any, mode: str) -> Matrix:
         check_option(mode, "mode", ("connectivity", "value"))
         offsets = np.cumsum([0, *map(len, rows)])
-        entries = np.concatenate(values) if mode == "value" else np.ones(offsets[-1])
+        entries = np.concatenate([[], *values]) if mode == "value" else np.ones(offsets[-1])
         shape = len(rows), self.n_references_
         # Much of scikit-learn and SciPy's graph code takes only 32-bit indices.
         dtype = np.int32 if max(offsets[-1], *shape) < 2**31 else np.int64
-        structure = np.concatenate(rows).astype(dtype), offsets.astype(dtype)
+        structure = np.concatenate([[], *rows]).astype(dtype), offsets.astype(dtype)
         return sparse.csr_array((entries, *structure), shape=shape)

@@ -6,11 +6,14 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
+from similearn._utils.fitting import all_or_nothing
+from similearn._utils.items import take
 from similearn._utils.labels import Labels, encode_labels
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_count, check_option
-from similearn.constraints import Constraints
+from similearn.constraints import Constraints, TwoSided
 from similearn.constraints.checks import check_supervision
 
 from ._base import MetricTask, reference_rows
@@ -47,13 +50,19 @@ class _Neighbors(MetricTask):
 
     def _neighbours(self, X: Items, query_info: Items) -> tuple[Array, Array]:
         """Each query's neighbours, best first, and their weights, which sum to one."""
-        queries = self._check_queries(X)
+        queries = self._check_items(X, query=True)
         values, rows = self.index_.best(queries, self.n_neighbors, query_info, self.n_jobs)
         weights = np.ones_like(values)
         if self.weights == "distance":
             # Relative to the nearest, so that at distance zero only exact matches count.
             np.divide(values[:, :1], values, out=weights, where=values > 0)
         return rows, weights / weights.sum(axis=1, keepdims=True)
+
+
+def _queries_only(X: Items, y: Any, sample_weight: Any) -> tuple[Items, Any, Any]:
+    if isinstance(X, TwoSided):
+        return X.queries, take(y, X.query_rows), take(sample_weight, X.query_rows)
+    return X, y, sample_weight
 
 
 class NeighborsClassifier(ClassifierMixin, _Neighbors):
@@ -95,6 +104,7 @@ class NeighborsClassifier(ClassifierMixin, _Neighbors):
         self.rule = rule
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(self, X: Items, y: Any, *, reference_info: Items = None, **params: Any) -> Self:
         """Fit the learner, passing it `params`, and keep the labelled items."""
         self._check_fit_input(X, y)
@@ -120,7 +130,8 @@ class NeighborsClassifier(ClassifierMixin, _Neighbors):
     def predict(self, X: Items, *, query_info: Items = None) -> Array:
         """The class of each item."""
         if self.rule == "energy":
-            queries = self._check_queries(X)
+            check_is_fitted(self, "target_squares_")
+            queries = self._check_items(X, query=True)
             scores = -energies(
                 self.index_.blocks(queries, query_info),
                 self._labels(),
@@ -140,6 +151,10 @@ class NeighborsClassifier(ClassifierMixin, _Neighbors):
         np.add.at(shares, (queries[:, None], codes), weights)
         shares[queries, winners] += 1e-12 * (shares.argmax(axis=1) != winners)
         return shares
+
+    def score(self, X: Items, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy; for a `TwoSided` X, on its queries."""
+        return super().score(*_queries_only(X, y, sample_weight))
 
     def _vote(self, X: Items, query_info: Items) -> tuple[Array, Array, Array]:
         """The neighbours' classes and weights, and the winning class."""
@@ -173,20 +188,27 @@ class NeighborsRegressor(RegressorMixin, _Neighbors):
         self.weights = weights
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(self, X: Items, y: Any, *, reference_info: Items = None, **params: Any) -> Self:
         """Fit the learner, passing it `params`, and keep the items. y may have several columns."""
         self._check_fit_input(X, y)
-        targets = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        self._fit_metric(X, y, params)
         rows = reference_rows(X)
+        targets = take(y, rows) if isinstance(X, TwoSided) else y
+        self.targets_ = check_array(
+            targets, ensure_2d=False, dtype=np.float64, copy=True, input_name="y"
+        )
+        self._fit_metric(X, y, params)
         self._fit_references(X, rows, reference_info)
-        self.targets_ = targets[rows]
         return self
 
     def predict(self, X: Items, *, query_info: Items = None) -> Array:
         """The weighted mean of each item's neighbours' targets."""
         rows, weights = self._neighbours(X, query_info)
         return np.einsum("qk,qk...->q...", weights, self.targets_[rows])
+
+    def score(self, X: Items, y: Any, sample_weight: Any = None) -> float:
+        """R²; for a `TwoSided` X, on its queries."""
+        return super().score(*_queries_only(X, y, sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -4,16 +4,19 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from similearn._utils.fitting import all_or_nothing
 from similearn._utils.items import count, take
 from similearn._utils.labels import encode_labels
 from similearn._utils.typing import Array, Items, Seed
-from similearn._utils.validation import check_option, check_real
+from similearn._utils.validation import check_option, check_real, check_vectors
 from similearn.constraints import Constraints, Pairs, TwoSided
 from similearn.constraints.checks import check_supervision, require_signs
 from similearn.evaluation import split_constraints
+from similearn.learners.base import MetricLearner
 from similearn.search import sample_pairs
 from similearn.search.listed import closeness
 
@@ -29,7 +32,7 @@ class PairVerifier(MetricTask):
 
     A learner is fitted on one part of the data, and the threshold and probabilities are set on
     the rest, since a metric flatters the pairs that it was fitted on. It is not then refitted,
-    which would change its scale. A metric object is calibrated on all the pairs.
+    which would change its scale. A metric object or a frozen learner is calibrated on all pairs.
 
     From labels, pairs are drawn and the two signs count equally. With `Pairs`, probabilities
     assume the share of similar pairs that y has.
@@ -37,6 +40,7 @@ class PairVerifier(MetricTask):
     Parameters
     ----------
     metric : learner or metric object, default=Euclidean()
+        For preprocessing, give a pipeline that ends in the learner; it is applied to both sides.
     strategy : {"accuracy", "f_beta", "tpr", "fpr"}, default="accuracy"
         The threshold has the best accuracy; the best F-beta; the fewest false positives at a true
         positive rate of at least `rate`; or the most true positives at a false positive rate of
@@ -83,22 +87,26 @@ class PairVerifier(MetricTask):
         self.validation_size = validation_size
         self.random_state = random_state
 
-    def fit(self, X: Items, y: Any, *, sample_info: Items = None) -> Self:
+    @all_or_nothing
+    def fit(self, X: Items, y: Any, *, sample_info: Items = None, **params: Any) -> Self:
         """Fit and calibrate, from `Pairs` of both signs or from labels.
 
-        `sample_info` is side information for each item, for metrics that need it.
+        `sample_info` is side information for each item, for metrics that need it. `params` go to
+        the learner; those with an entry for each item are split with X.
         """
         self._check_parameters()
         rng = check_random_state(self.random_state)
         pairs = self._as_pairs(X, y, rng)
-        if not self._has_learner():
-            self._fit_metric(X, y, {})
+        if not self._has_learner() or isinstance(self.metric, FrozenEstimator):
+            self._fit_metric(X, y, params)
         elif self.holdout == "pairs":
+            if not isinstance(y, Pairs):
+                raise ValueError("holdout='pairs' needs Pairs as y. Draw them with sample_pairs.")
             train, pairs = split_constraints(pairs, self.validation_size, random_state=rng)
-            self._fit_metric(X, train, {})
+            self._fit_metric(X, train, params)
         else:
-            pairs = self._fit_on_other_items(X, y, pairs, rng)
-        return self._calibrate(self._check_items(X, reset=True), pairs, sample_info)
+            pairs = self._fit_on_other_items(X, y, pairs, rng, params)
+        return self._calibrate(self._record_items(X), pairs, sample_info)
 
     def calibrate(self, X: Items, y: Any, *, sample_info: Items = None) -> Self:
         """Set the threshold and probabilities again, on other data, keeping the metric."""
@@ -106,7 +114,7 @@ class PairVerifier(MetricTask):
         X = self._check_sides(X)
         return self._calibrate(X, self._as_pairs(X, y, self.random_state), sample_info)
 
-    def decision_function(self, A: Items, B: Items, **info: Items) -> Array:
+    def decision_function(self, A: Items, B: Items, /, **info: Items) -> Array:
         """For each (`A[i]`, `B[i]`), a score that is at least zero where the answer is "same".
 
         `info` is `query_info` and `reference_info`, for metrics that need them.
@@ -117,11 +125,11 @@ class PairVerifier(MetricTask):
             return values / (1 + abs(values)) - 2 * np.sign(cut)
         return values - cut
 
-    def predict(self, A: Items, B: Items, **info: Items) -> Array:
+    def predict(self, A: Items, B: Items, /, **info: Items) -> Array:
         """True where (`A[i]`, `B[i]`) are judged the same."""
         return self.decision_function(A, B, **info) >= 0
 
-    def predict_proba(self, A: Items, B: Items, **info: Items) -> Array:
+    def predict_proba(self, A: Items, B: Items, /, **info: Items) -> Array:
         """Two columns: the probabilities of "different" and of "same". No threshold is involved."""
         values = self._closeness(A, B, info)
         if self.curve_.ndim == 2:
@@ -136,24 +144,24 @@ class PairVerifier(MetricTask):
     ) -> float:
         """The weighted accuracy on `Pairs`, or on a fixed, balanced draw of pairs from labels."""
         X = self._check_sides(X)
-        if isinstance(y, Pairs):
-            check_supervision(X, y)
         pairs = y if isinstance(y, Pairs) else self._as_pairs(X, y, random_state=0)
+        pairs = pairs._weighted_by_items(sample_weight)
+        check_supervision(X, pairs)
         values = closeness(self.metric_, X, pairs.indices, sample_info)
         right = (values >= self._sign * self.threshold_) == pairs.similar
-        return float(np.average(right, weights=pairs._weighted_by_items(sample_weight).weights))
+        return float(np.average(right, weights=pairs.weights))
 
     @property
     def _sign(self) -> int:
         return 1 if self.metric_.greater_is_closer else -1
 
     def _closeness(self, A: Items, B: Items, info: dict[str, Items]) -> Array:
-        A, B = self._check_items(A, reset=False), self._check_items(B, reset=False)
+        A, B = self._check_items(A, query=True), self._check_items(B, query=False)
         return self._sign * self.metric_.paired(A, B, **info)
 
     def _check_sides(self, X: Items) -> Items:
         check_is_fitted(self, "threshold_")
-        return X if isinstance(X, TwoSided) else self._check_items(X, reset=False)
+        return X if isinstance(X, TwoSided) else self._check_items(X, query=True)
 
     def _check_parameters(self) -> None:
         check_option(self.strategy, "strategy", STRATEGIES)
@@ -179,9 +187,12 @@ class PairVerifier(MetricTask):
         return _with_similar_share(drawn, 0.5)
 
     def _fit_on_other_items(
-        self, X: Items, y: Any, pairs: Pairs, rng: np.random.RandomState
+        self, X: Items, y: Any, pairs: Pairs, rng: np.random.RandomState, params: dict[str, Any]
     ) -> Pairs:
         """Fit the learner on some items; return pairs among the others, as rows of X."""
+        kind = self.metric.description.input_kind if isinstance(self.metric, MetricLearner) else ""
+        if kind == "vector" and not isinstance(X, TwoSided):
+            check_vectors(X)  # Whole, so that an error names the row of X.
         supervision = y if isinstance(y, Pairs) else encode_labels(y)
         train, held = hold_out_items(X, supervision, self.validation_size, rng)
         try:
@@ -189,9 +200,13 @@ class PairVerifier(MetricTask):
         except ValueError as error:
             raise ValueError(
                 "The held-out items lack similar or dissimilar pairs to calibrate on. Give more "
-                "data, a larger validation_size, or holdout='pairs'."
+                "data, a larger validation_size, or Pairs with holdout='pairs'."
             ) from error
-        self._fit_metric(take(X, train), take(y, train), {})
+        params = {
+            name: take(value, train) if np.shape(value)[:1] == (count(X),) else value
+            for name, value in params.items()
+        }
+        self._fit_metric(take(X, train), take(y, train), params)
         # A split by entity keeps more of the similar pairs than of the dissimilar ones.
         inside = _with_similar_share(inside, np.average(pairs.similar, weights=pairs.weights))
         return inside._replace(indices=held[inside.indices], n_samples=count(X))

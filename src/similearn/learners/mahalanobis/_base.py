@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from similearn._utils.typing import Array, Items, Matrix
 from similearn._utils.validation import check_count, check_features, check_option, check_real
+from similearn.constraints import TwoSided
 from similearn.learners.base import MetricLearner
 from similearn.metrics import Mahalanobis
 from similearn.metrics.matrices import to_dense
@@ -22,6 +23,7 @@ class MahalanobisLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Metr
     scale: str | None
     max_iter: int
     tol: float
+    warm_start: bool
 
     @property
     def components_(self) -> Array:
@@ -38,6 +40,10 @@ class MahalanobisLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Metr
     def _n_features_out(self) -> int:
         return int(self.metric_.factor.shape[0])
 
+    @property
+    def _resumes(self) -> bool:
+        return bool(self.warm_start) and hasattr(self, "metric_")
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
@@ -49,7 +55,12 @@ class MahalanobisLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Metr
         check_option(self.scale, "scale", ("auto", None))
         check_count(self.max_iter, "max_iter")
         check_real(self.tol, "tol", closed="neither")
-        X = check_features(self, X, reset=True)
+        X = check_features(self, X.stacked() if isinstance(X, TwoSided) else X, reset=True)
+        if self._resumes and X.shape[1] != self.metric_.factor.shape[1]:
+            raise ValueError(
+                f"warm_start needs the {self.metric_.factor.shape[1]} features of the last fit, "
+                f"and X has {X.shape[1]}. Set warm_start=False."
+            )
         if sparse.issparse(X) and "sparse" in self.description.exemptions:
             raise TypeError(
                 f"{type(self).__name__} does not take sparse input: "

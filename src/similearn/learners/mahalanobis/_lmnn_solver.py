@@ -17,6 +17,8 @@ from ._lmnn_problem import LargeMarginProblem
 _WINDOW = 10
 # Rounding the hinge raises the objective by several times what it costs in the exact objective.
 _ROUNDING_ALLOWANCE = 3
+# An objective below this counts as zero; one violated margin costs about 1.
+_NEGLIGIBLE = 1e-4
 
 
 def solve(
@@ -44,7 +46,10 @@ def solve(
         if converged or descent.n_iter >= max_iter:
             descent.evaluate(A)
             gap = max(0.0, problem.exact - max(descent.bound, problem.lower_bound()))
-            return Solution(problem.unwhitened(A), problem.exact, gap, descent.n_iter, converged)
+            # Nearly separable classes make a narrow valley, where progress is slow but not over.
+            doubtful = gap > 3 * np.sqrt(tol) * objective and A.shape[0] == A.shape[1]
+            if not (converged and doubtful and descent.tighten(tol / 100)):
+                return Solution(problem.unwhitened(A), objective, gap, descent.n_iter, converged)
 
         if objective - expected > max(slack, (last_objective - expected) / 2):
             guards *= 2  # Violators outside the working set undid most of the round's gain.
@@ -73,12 +78,19 @@ class _Descent:
         self._optimizer = LBFGS()
         self._gains: deque[float] = deque(maxlen=_WINDOW)
 
+    def tighten(self, limit: float) -> bool:
+        """Ask for a tenth of the tolerance, unless that passes `limit` or cannot be had."""
+        if self.tol < 5 * limit or self.n_iter >= self.max_iter or self.problem.noise:
+            return False
+        self.tol /= 10
+        return True
+
     def evaluate(self, A: Array) -> float:
         return self.problem.evaluate(A, self.width)[0]
 
     def slack(self) -> float:
-        """The change in the objective that does not matter. One violated margin costs about 1."""
-        return (self.tol + self.problem.noise) * max(self.problem.exact, 1.0)
+        """The change in the objective that does not matter. The optimum can be zero."""
+        return (self.tol + self.problem.noise) * max(self.problem.exact, _NEGLIGIBLE)
 
     def run(self, A: Array, n_steps: int) -> tuple[Array, bool]:
         """Take up to `n_steps`; also say whether the working set has nothing more to give."""

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from scipy import linalg
-from sklearn.covariance import ledoit_wolf_shrinkage
+from scipy import linalg, sparse
 
+from similearn._utils.memory import check_memory
 from similearn._utils.typing import Array, Matrix
 from similearn._utils.validation import check_option
 from similearn.metrics import DiagonalPlusLowRank, Mahalanobis
@@ -23,24 +23,26 @@ class PriorSpace:
 
     def __init__(self, X: Array, prior: Any, *, standardise: bool) -> None:
         self._outer: Array | None = None
-        named = isinstance(prior, str)
+        named, diagonal = isinstance(prior, str), np.ones(1)
         if named:
             check_option(prior, "prior", ("identity", "covariance"))
+        elif (root := _check_prior(prior, X.shape[1])).ndim == 1:
+            X, diagonal = X * root, root
         else:
-            self._outer = _check_prior(prior, X.shape[1])
-            X = (X - X[0]) @ self._outer.T
+            X, self._outer = (X - X[0]) @ root.T, root
         self._space = space = WorkingSpace(X, standardise=standardise and named)
         # WorkingSpace divides even unstandardised data by a number, which here would change M₀.
         self._outside = 1.0 if standardise and named else 1 / space.column_scales[0]
+        self._scales = space.column_scales * diagonal
         self._whitener = self._outside * np.eye(space.rank)
         if named and prior == "covariance":
-            self._whitener, self._outside = _shrunk_whitener(space.points)
+            self._whitener, self._outside = _shrunk_whitener(space.points, space.n_features)
         self.points = space.points @ self._whitener.T
 
     def from_metric(self, metric: Mahalanobis) -> Array:
         """A square factor that gives `points` the distances that the metric gives X."""
         space = self._space
-        scales = np.where(space.column_scales > 0, space.column_scales, np.inf)
+        scales = np.where(self._scales != 0, self._scales, np.inf)
         directions = (np.eye(space.rank) if space.basis is None else space.basis.T) / scales
         if self._outer is not None:
             directions = linalg.solve(self._outer, directions.T).T
@@ -53,36 +55,56 @@ class PriorSpace:
         space, basis = self._space, self._space.basis
         factor = principal_axes(self.points @ factor.T).T @ factor @ self._whitener
         if basis is None:
-            full = factor * space.column_scales
+            full = factor * self._scales
         elif space.n_features > max(space.n_rows, MAX_DENSE_FEATURES) and self._outer is None:
             return DiagonalPlusLowRank(
-                self._outside * space.column_scales,
+                self._outside * self._scales,
                 basis @ (linalg.polar(factor)[1] - self._outside * np.eye(space.rank)),
-                basis * space.column_scales[:, None],
+                basis * self._scales[:, None],
             )
         else:
             rest = self._outside * linalg.null_space(basis.T).T
-            full = np.vstack([factor @ basis.T, rest]) * space.column_scales
+            full = np.vstack([factor @ basis.T, rest]) * self._scales
         return fix_signs(full if self._outer is None else full @ self._outer)
 
 
 def _check_prior(prior: Any, n_features: int) -> Array:
-    """A square factor of a positive definite prior, given as a matrix or a metric."""
-    factor = to_dense((prior if isinstance(prior, Mahalanobis) else Mahalanobis(prior)).factor)
+    """A square factor of a positive definite prior, or the diagonal of a diagonal one."""
+    if not isinstance(prior, Mahalanobis):
+        if not sparse.issparse(prior) and np.ndim(prior) not in (1, 2):
+            raise ValueError(
+                "prior must be 'identity', 'covariance', a matrix, its diagonal or a Mahalanobis "
+                f"metric; got {prior!r}."
+            )
+        prior = Mahalanobis(prior)
+    factor = prior.factor
     if factor.shape[1] != n_features:
         raise ValueError(f"The prior is for {factor.shape[1]} features, and X has {n_features}.")
-    lengths = np.linalg.norm(factor, axis=0)
-    if not lengths.all() or np.linalg.matrix_rank(factor / lengths, rtol=1e-7) < n_features:
-        raise ValueError(
-            "The prior must be positive definite, and this one is singular. "
-            "Add a small multiple of the identity to it."
-        )
-    return linalg.qr(factor, mode="r")[0][:n_features]
+    if isinstance(factor, DiagonalPlusLowRank) and factor.left is None:
+        if factor.diagonal.all():
+            return factor.diagonal
+    else:
+        check_memory(64 * n_features**2, "Factoring a full prior", "Use a diagonal one")
+        factor = to_dense(factor)
+        lengths = np.linalg.norm(factor, axis=0)
+        if lengths.all() and np.linalg.matrix_rank(factor / lengths, rtol=1e-7) == n_features:
+            return linalg.qr(factor, mode="r")[0][:n_features]
+    raise ValueError(
+        "The prior must be positive definite, and this one is singular. "
+        "Add a small multiple of the identity to it."
+    )
 
 
-def _shrunk_whitener(points: Array) -> tuple[Array, float]:
-    """The inverse root of the Ledoit-Wolf covariance, and its value where X does not vary."""
-    variances, axes = linalg.eigh(points.T @ points / len(points), driver="evd")
-    shrinkage = max(ledoit_wolf_shrinkage(points, assume_centered=True), 0.01)
-    floor = shrinkage * variances.mean()
+def _shrunk_whitener(points: Array, n_features: int) -> tuple[Array, float]:
+    """The inverse root of the Ledoit-Wolf covariance, and its value where X does not vary.
+
+    Computed from the coordinates in the span: scikit-learn's takes time quadratic in the features.
+    """
+    n_rows = len(points)
+    variances, axes = linalg.eigh(points.T @ points / n_rows, driver="evd")
+    mean = variances.sum() / n_features
+    dispersion = variances @ variances - n_features * mean**2
+    noise = (np.mean(np.sum(points**2, axis=1) ** 2) - variances @ variances) / n_rows
+    shrinkage = 1.0 if noise >= dispersion else max(noise / dispersion, 0.01)
+    floor = shrinkage * mean
     return (axes / np.sqrt((1 - shrinkage) * variances + floor)).T, 1 / np.sqrt(floor)

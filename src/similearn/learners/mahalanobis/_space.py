@@ -10,63 +10,42 @@ from similearn._utils.typing import Array, Matrix
 from similearn.optim.lbfgs import MEMORY
 
 from ._base import fix_signs
-
-# Directions with less than this share of the largest variance are rounding noise.
-_NULL_VARIANCE = 1e-12
+from ._scaling import require_variation, scale_sparse, span, standardise_dense
 
 
 class WorkingSpace:
     """X centred, scaled, and expressed in an orthonormal basis of its own span.
 
-    `points` is (X - mean) * `column_scales` @ `basis`, with a mean squared entry of 1 over the
-    columns that vary. Directions in which X is constant get no coordinate, so no weight can grow
-    there, and a wide X costs only as much as it has rows. A sparse X is only divided by one
-    number, and its basis is None, the identity.
+    `points` is (X - mean) * `column_scales` @ `basis`, at a scale of about 1 even without
+    `standardise`. Directions in which X is constant get no coordinate, so no weight can grow
+    there, and a wide X costs only as much as it has rows. A sparse X stays sparse, so it is only
+    partly centred, and its basis is None, the identity.
     """
 
     def __init__(self, X: Matrix, *, standardise: bool) -> None:
         self.n_rows, self.n_features = X.shape
         self.basis: Array | None = None
-        # Division by the largest entry first keeps the squares in range, whatever the units.
         if sparse.issparse(X):
-            largest = abs(X).max() or 1.0
-            points = X.astype(np.float64) / largest
-            variance = points.multiply(points).sum() / self.n_rows - np.sum(points.mean(0) ** 2)
-            _require_variation(variance > _NULL_VARIANCE * points.multiply(points).mean())
-            unit = np.sqrt(variance / self.n_features)
-            self.column_scales = np.full(self.n_features, 1 / (largest * unit))
-            self.points = points / unit
+            self.points, self.column_scales = scale_sparse(X, standardise=standardise)
             return
 
-        rank = min(X.shape)
         check_memory(
-            8 * (3 * X.size + 4 * rank * self.n_features),
+            8 * (4 * X.size + 4 * min(X.shape) * self.n_features),
             f"Fitting on {self.n_rows} x {self.n_features} values",
             "Use fewer rows, or reduce the features with PCA",
         )
-        points = np.subtract(X, X[0], dtype=np.float64, order="C")
-        points -= points.mean(axis=0)
-        largest = np.maximum(points.max(axis=0), -points.min(axis=0))
-        # A column that varies only in its last digits is a constant that was computed.
-        varies = largest > 4 * np.finfo(X.dtype).eps * abs(X[0])
-        _require_variation(varies.any())
-        points *= varies / np.where(varies, largest, 1)
-        spread = np.sqrt(np.einsum("ij,ij->j", points, points) / self.n_rows)
-        points /= np.where(varies, spread, 1)
-        deviations = spread * largest
-
+        points, deviations = standardise_dense(X)
+        require_variation(deviations.any())
+        self.column_scales = 1 / np.where(deviations > 0, deviations, np.inf)
         # The rank is judged on standardised columns, where small units are not mistaken for noise.
-        self.basis = _span(points)
-        if standardise:
-            self.column_scales = varies / np.where(varies, deviations, 1)
-        else:
-            unit = deviations.max() * np.sqrt(np.mean((deviations[varies] / deviations.max()) ** 2))
-            self.column_scales = np.full(self.n_features, 1 / unit)
-            points *= deviations / unit
+        magnitudes = abs(X).mean(axis=0, dtype=np.float64) * self.column_scales
+        self.basis = span(points, np.finfo(X.dtype).eps * magnitudes)
+        if not standardise:
+            self.column_scales = np.full(self.n_features, 1 / deviations.max())
+            relative = deviations / deviations.max()
+            points *= relative
             if self.basis is not None:
-                self.basis = linalg.qr(self.basis * (deviations / unit)[:, None], mode="economic")[
-                    0
-                ]
+                self.basis = linalg.qr(self.basis * relative[:, None], mode="economic")[0]
         self.points = points if self.basis is None else points @ self.basis
 
     @property
@@ -92,24 +71,6 @@ class WorkingSpace:
         factor = principal_axes(embedding - embedding.mean(axis=0)).T @ factor
         padding = np.zeros((n_components - len(factor), self.n_features))
         return np.vstack([fix_signs(self.to_features(factor)), padding])
-
-
-def _require_variation(varies: bool) -> None:
-    if not varies:
-        raise ValueError(
-            "All the rows of X are equal (or there is only 1 sample), so no metric can tell them "
-            "apart."
-        )
-
-
-def _span(points: Array) -> Array | None:
-    """An orthonormal basis of the rows' span, or None if they span everything."""
-    wide = points.shape[0] < points.shape[1]
-    variances, axes = linalg.eigh(points @ points.T if wide else points.T @ points, driver="evd")
-    keep = variances > _NULL_VARIANCE * variances[-1]
-    if wide:
-        return linalg.qr(points.T @ axes[:, keep][:, ::-1], mode="economic")[0]
-    return None if keep.all() else axes[:, keep][:, ::-1]
 
 
 def principal_axes(centred: Array) -> Array:

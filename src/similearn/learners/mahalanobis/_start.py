@@ -14,14 +14,23 @@ from ._space import WorkingSpace, principal_axes
 
 
 def resolve_n_components(n_components: int | None, init: Any, default: int, width: int) -> int:
+    if not isinstance(init, str) and np.ndim(init) != 2:
+        raise ValueError(
+            f"init must be a name, or an array of shape (n_components, n_features); got {init!r}."
+        )
     if n_components is None:
-        return default if isinstance(init, str) else len(check_vectors(init, "init"))
+        return default if isinstance(init, str) else int(np.shape(init)[0])
     if check_count(n_components, "n_components") > width:
         raise ValueError(
             f"n_components={n_components} cannot exceed the number of features, "
             f"n_features = {width}."
         )
     return n_components
+
+
+def resized(components: Array, n_components: int) -> Array:
+    """An earlier fit's map as a start: its leading rows, and rows of zeros for any it lacks."""
+    return np.pad(components[:n_components], [(0, max(0, n_components - len(components))), (0, 0)])
 
 
 def starting_factor(
@@ -59,13 +68,12 @@ def _given_factor(init: Any, space: WorkingSpace, n_components: int) -> Array:
     factor = check_vectors(init, "init")
     if factor.shape != (n_components, space.n_features) or n_components > space.n_features:
         raise ValueError(
-            f"The starting map (init, or the last fit with warm_start) has shape {factor.shape}; "
-            f"it must be (n_components, n_features) = ({n_components}, {space.n_features}), "
-            "with no more rows than columns."
+            f"init has shape {factor.shape}; it must be (n_components, n_features) = "
+            f"({n_components}, {space.n_features}), with no more rows than columns."
         )
-    factor = space.from_features(factor.toarray() if sparse.issparse(factor) else factor)
-    _, lengths, axes = linalg.svd(factor, full_matrices=False)
-    if lengths[0] == 0:
+    factor = factor.toarray() if sparse.issparse(factor) else factor
+    _, lengths, axes = linalg.svd(space.from_features(factor), full_matrices=False)
+    if lengths[0] <= 1e-12 * abs(space.from_features(abs(factor))).max():
         raise ValueError("init maps every row of X to the same point. Use init='auto'.")
     # A direction of length zero has zero gradient, and would never grow.
     return np.maximum(lengths, 1e-3 * lengths[0])[:, None] * axes

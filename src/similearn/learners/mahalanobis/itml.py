@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from similearn._utils.fitting import all_or_nothing
 from similearn._utils.memory import row_blocks
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
@@ -40,8 +41,9 @@ class ITML(MahalanobisLearner):
     alpha : float or "auto", default="auto"
         α, above zero. "auto" is (Σw / 10d) / √(1 + n / 100d), times v for the hinge.
     prior : {"identity", "covariance"}, array or Mahalanobis, default="identity"
-        M₀. "covariance" is the inverse of the Ledoit-Wolf shrunk covariance. A positive definite
-        matrix, its diagonal or a metric refers to X as it is, and `scale` then has no effect.
+        M₀. "covariance" is the inverse of the Ledoit-Wolf covariance, shrunk by 1 % at least. A
+        positive definite matrix, its diagonal or a metric refers to X as it is, and `scale` then
+        has no effect.
     bounds : "auto" or (float, float), default="auto"
         (u, v), which are *squared* distances. "auto" takes the 5th and 95th percentiles of the
         pairs' d² under M₀.
@@ -123,11 +125,12 @@ class ITML(MahalanobisLearner):
         self.random_state = random_state
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: Items, y: Any) -> Self:
         """Learn from the rows of X and their class labels, or `Pairs` of them, y."""
         check_option(self.loss, "loss", ("logdet", "hinge"))
         X, kind = self._check_fit_input(X, y)
-        pairs = y if kind == "pairs" else self._draw_pairs(y)
+        X, pairs = (X, y) if kind == "pairs" else self._draw_pairs(X, y)
 
         with (
             Workers(self.n_jobs) as workers,
@@ -137,7 +140,7 @@ class ITML(MahalanobisLearner):
             rank = space.points.shape[1]
             check_solver_memory(rank, rank)
             squares = _squared_distances(space.points, pairs)
-            coincide = squares <= 1e-12 * space.points.var(axis=0).sum()
+            coincide = squares <= 1e-24 * space.points.var(axis=0).sum()
             squares = squares[~coincide & (pairs.weights > 0)]
             pairs = usable_pairs(pairs, coincide)
             u, v = bounds = self._resolve_bounds(squares)
@@ -151,27 +154,28 @@ class ITML(MahalanobisLearner):
                 space.points / np.sqrt(v), pairs, np.where(pairs.similar, u / v, 1),
                 alpha / hinge_unit, self.loss, self.tol, workers,
             )  # fmt: skip
-            warm = self.warm_start and hasattr(self, "metric_")
-            start = space.from_metric(self.metric_) if warm else np.eye(rank)
+            start = space.from_metric(self.metric_) if self._resumes else np.eye(rank)
             solution = solve(problem, start, self.max_iter, self.tol, report)
             self.metric_ = Mahalanobis(factor=space.to_features(solution.factor))
 
         self._warn_if_short(solution.converged, solution.n_iter, self.max_iter)
-        if np.all(np.where(pairs.similar, squares <= u, squares >= v)):
+        if np.all(np.where(pairs.similar, squares / u, v / squares) < 1 + 1e-9):
             warn("ITML kept its prior, which already meets the bounds of every pair.")
         self.objective_ = hinge_unit * solution.objective
         self.duality_gap_ = hinge_unit * solution.duality_gap
         self.bounds_, self.alpha_, self.n_iter_ = bounds, alpha, solution.n_iter
         return self
 
-    def _draw_pairs(self, y: Any) -> Pairs:
+    def _draw_pairs(self, X: Array, y: Any) -> tuple[Array, Pairs]:
+        """The labelled rows, and pairs of them."""
         labels = self._encode_labels(y)
         self._warn_of_small_classes(labels, needed=2)
         if is_auto(self.n_constraints, "n_constraints"):
             wanted = int(np.clip(10 * len(labels.order), 2000, 200_000))
         else:
             wanted = check_count(self.n_constraints, "n_constraints", minimum=2)
-        return as_constraints(labels, "pairs", wanted, self.random_state)
+        pairs = as_constraints(labels, "pairs", wanted, self.random_state)
+        return X[labels.order], pairs[labels.order]
 
     def _resolve_bounds(self, squares: Array) -> Array:
         if isinstance(self.bounds, str):

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+from similearn._utils.fitting import all_or_nothing
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Items, Seed
@@ -14,7 +15,7 @@ from ._base import MahalanobisLearner
 from ._lmnn_problem import LargeMarginProblem
 from ._lmnn_solver import solve
 from ._space import WorkingSpace, check_solver_memory
-from ._start import resolve_n_components, starting_factor
+from ._start import resized, resolve_n_components, starting_factor
 
 
 class LMNN(MahalanobisLearner):
@@ -55,7 +56,8 @@ class LMNN(MahalanobisLearner):
     tol : float, default=1e-3
         The fit ends when further iterations, the violators that a full scan finds outside the
         working set, and the rounding of the hinge each change the objective by less than this
-        share of it.
+        share of it. While the duality gap exceeds 3√tol of it, the test is made up to 100 times
+        stricter.
     warm_start : bool, default=False
         Start from the last fit instead of `init`.
     n_jobs : int, default=-1
@@ -71,7 +73,8 @@ class LMNN(MahalanobisLearner):
     components_ : array of shape (n_components, n_features)
         L.
     objective_ : float
-        The objective, with the exact hinge and the last pass's targets.
+        The objective, with the exact hinge and the last pass's targets. If the fit stops short,
+        or there are over 8 million impostors, it and the gap are estimates from a sample of them.
     duality_gap_ : float
         The objective is proven to be within this of the optimum over all M. It is a cautious
         bound, usually many times the true distance.
@@ -131,6 +134,7 @@ class LMNN(MahalanobisLearner):
         self.random_state = random_state
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: Items, y: Any) -> Self:
         """Learn from the rows of X and their class labels y."""
         check_count(self.n_neighbors, "n_neighbors")
@@ -141,8 +145,8 @@ class LMNN(MahalanobisLearner):
         self._warn_of_small_classes(labels, needed=self.n_neighbors + 1)
         k = int(min(self.n_neighbors, labels.sizes.max() - 1))
         X = X[labels.order]
-        init = self.components_ if self.warm_start and hasattr(self, "metric_") else self.init
-        n_components = resolve_n_components(self.n_components, init, min(X.shape), X.shape[1])
+        n_components = resolve_n_components(self.n_components, self.init, min(X.shape), X.shape[1])
+        init = resized(self.components_, n_components) if self._resumes else self.init
 
         with (
             Workers(self.n_jobs) as workers,
@@ -173,6 +177,11 @@ class LMNN(MahalanobisLearner):
             warn(
                 "Most targets are exact copies of their row, which teach LMNN nothing. "
                 "Drop the duplicate rows, or raise n_neighbors."
+            )
+        if embedding.var(axis=0).sum() < 1e-4:
+            warn(
+                "LMNN's metric has collapsed to zero: no direction brings targets closer than "
+                "impostors. Set alpha above 0, or use other features."
             )
         self.objective_, self.duality_gap_ = solution.objective, solution.duality_gap
         self.alpha_, self.n_iter_ = alpha, n_iter

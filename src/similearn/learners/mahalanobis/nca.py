@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from similearn._utils.fitting import all_or_nothing
 from similearn._utils.labels import label_indicator
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
@@ -20,7 +21,7 @@ from similearn.search import ReferenceIndex
 
 from ._base import MahalanobisLearner
 from ._space import WorkingSpace, check_solver_memory, working_dtype
-from ._start import resolve_n_components, starting_factor
+from ._start import resized, resolve_n_components, starting_factor
 
 _SPARSE_COMPONENTS = 100
 
@@ -47,7 +48,8 @@ class NCA(MahalanobisLearner):
     alpha : float or "auto", default="auto"
         α. "auto" is 0.4 / √(1 + n / 100d).
     scale : "auto" or None, default="auto"
-        Whether to standardise the columns of a dense X first. The metric still takes X as it is.
+        Whether to standardise the columns first; of a sparse X, those that are mostly filled.
+        The metric still takes X as it is.
     init : {"auto", "identity", "pca", "lda", "random"} or array, default="auto"
         The starting L, of shape (n_components, n_features). "auto" is the identity if it fits,
         else "lda" (completed by principal axes), or "pca" for a sparse X. It is rescaled so that a
@@ -55,7 +57,8 @@ class NCA(MahalanobisLearner):
     max_iter : int, default=500
         The most L-BFGS iterations.
     tol : float, default=1e-4
-        The fit ends when five iterations together gain less than this for each row.
+        The fit ends when five iterations together gain less than this for each row, and
+        `residual_` is below 3√tol.
     warm_start : bool, default=False
         Continue from the last fit. L₀ in the penalty is still given by `init`.
     n_jobs : int, default=-1
@@ -118,6 +121,7 @@ class NCA(MahalanobisLearner):
         self.random_state = random_state
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: Items, y: Any) -> Self:
         """Learn from the rows of X and their class labels, or label-indicator matrix, y."""
         X, kind = self._check_fit_input(X, y)
@@ -136,13 +140,14 @@ class NCA(MahalanobisLearner):
             start = starting_factor(self.init, space, indicator, n_components, self.random_state)
             start, spread = _scale_to_neighbours(start, space.points, self.n_jobs)
             centre = start / 2  # Wide neighbourhoods generalise; narrow ones start better.
-            if self.warm_start and hasattr(self, "metric_"):
-                start = starting_factor(self.components_, space, indicator, n_components, None)
+            if self._resumes:
+                last_fit = resized(self.components_, n_components)
+                start = starting_factor(last_fit, space, indicator, n_components, None)
                 start = _rotate_onto(start, centre)
             points = space.points.astype(working_dtype(10 * self.tol, spread))
             objective = NeighbourObjective(points, indicator, centre, alpha, workers)
             last, n_iter, converged = minimize(
-                objective, start, self.max_iter, self.tol * len(rows), report
+                objective, start, self.max_iter, self.tol, len(rows), report
             )
             self.metric_ = Mahalanobis(factor=space.components(last.point, n_components))
 
@@ -150,9 +155,7 @@ class NCA(MahalanobisLearner):
         if space.rank > 1 and _proportional(last.point, centre):
             warn("NCA kept its starting metric, up to scale: no change raises the objective.")
         self.objective_, self.alpha_, self.n_iter_ = -last.value, alpha, n_iter
-        self.residual_ = float(
-            np.linalg.norm(last.gradient) * np.linalg.norm(last.point) / len(rows)
-        )
+        self.residual_ = last.residual / len(rows)
         return self
 
     def _sort_by_label(self, y: Any, kind: str) -> tuple[Array, Matrix]:
@@ -205,7 +208,7 @@ def _scale_to_neighbours(factor: Array, points: Matrix, n_jobs: int | None) -> t
     squares = ReferenceIndex(Euclidean(), embedding).best(sample, k, n_jobs=n_jobs)[0] ** 2
     # What the softmax sees is how much farther the k-th neighbour is than the first.
     gaps = squares[:, -1] - squares[:, 1]
-    gaps = gaps[gaps > 1e-12 * radius**2]
+    gaps = gaps[gaps > 1e-9 * squares[:, -1] + 1e-24 * radius**2]
     unit = np.sqrt(np.median(gaps)) if len(gaps) else radius or 1.0
     return factor / unit, radius / unit
 

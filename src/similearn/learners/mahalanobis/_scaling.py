@@ -1,0 +1,80 @@
+"""Centring and scaling columns, and finding the directions in which they vary."""
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.spatial.distance import pdist, squareform
+
+from similearn._utils.typing import Array, Matrix
+
+
+def standardise_dense(X: Array) -> tuple[Array, Array]:
+    """Centred columns of unit variance, and their deviations; zeros for a constant column."""
+    points = np.subtract(X, X[0], dtype=np.float64, order="C")
+    points -= points.mean(axis=0)
+    largest = np.maximum(points.max(axis=0), -points.min(axis=0))
+    # A column that varies only in its last digits is a constant that was computed.
+    varies = largest > 4 * np.finfo(X.dtype).eps * abs(X[0])
+    # Division by the largest entry first keeps the squares in range, whatever the units.
+    points *= varies / np.where(varies, largest, 1)
+    spread = np.sqrt(np.einsum("ij,ij->j", points, points) / len(X))
+    points /= np.where(varies, spread, 1)
+    return points, spread * largest
+
+
+def scale_sparse(X: Matrix, *, standardise: bool) -> tuple[Matrix, Array]:
+    """X still sparse, and the factor by which each column was multiplied.
+
+    Columns that are mostly filled are centred, and on request standardised. The others share one
+    factor, since standardising would magnify the rarest.
+    """
+    n_rows, width = X.shape
+    is_filled = 2 * np.bincount(X.indices[X.data != 0], minlength=width) > n_rows
+    filled, deviations = standardise_dense(X[:, is_filled].toarray())
+    rest = X[:, ~is_filled].astype(np.float64)
+    largest = abs(rest.data).max(initial=0) or 1.0
+    rest = rest / largest
+    variances = (rest * rest).sum(axis=0) / n_rows - (rest.sum(axis=0) / n_rows) ** 2
+    rest_unit = largest * np.sqrt(variances.max(initial=0))
+    require_variation(deviations.any() or rest_unit > 0)
+
+    units = np.full(width, max(rest_unit, deviations.max(initial=0)))
+    if standardise:
+        units[is_filled], units[~is_filled] = deviations, rest_unit
+    scales = 1 / np.where(units > 0, units, np.inf)
+    parts = [
+        sparse.csr_array(filled * deviations * scales[is_filled]),
+        rest * (largest * scales[~is_filled].max(initial=0)),
+    ]
+    order = np.argsort(np.argsort(~is_filled, kind="stable"))
+    return sparse.hstack(parts, format="csr")[:, order], scales
+
+
+def require_variation(varies: bool | np.bool_) -> None:
+    if not varies:
+        raise ValueError(
+            "All the rows of X are equal (or there is only 1 sample), so no metric can tell them "
+            "apart."
+        )
+
+
+def span(points: Array, rounding: Array) -> Array | None:
+    """An orthonormal basis of the rows' span, or None if they span everything.
+
+    `rounding` is each column's rounding error. A direction is dropped if it is no larger than
+    that, or is negligible beside the distance between neighbouring rows. The largest direction
+    is no yardstick: one far row or class can make it a million times the others.
+    """
+    n_rows, width = points.shape
+    if n_rows > width:
+        variances = linalg.eigvalsh(points.T @ points / n_rows)
+        if variances[0] > max(1e-10 * variances[-1], (4 * rounding.max()) ** 2):
+            return None
+    square = linalg.qr(points, mode="r")[0][:width] if n_rows > width else points
+    _, lengths, axes = linalg.svd(square, full_matrices=False)
+    deviations = lengths / np.sqrt(n_rows)
+    gaps = squareform(pdist(points[:: -(-n_rows // 128)] @ axes.T))
+    nearest = np.where(gaps > 1e-13 * deviations[0], gaps, gaps.max()).min(axis=1)
+    floor = max(1e-6 * np.median(nearest), 1e-13 * deviations[0])
+    keep = deviations > np.maximum(floor, 2 * np.sqrt(axes**2 @ rounding**2))
+    keep[0] = True
+    return None if keep.sum() == width else axes[keep].T
