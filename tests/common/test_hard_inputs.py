@@ -269,10 +269,10 @@ def test_one_far_class_does_not_hide_the_other_directions(learner):
     assert accuracy(metric, X[y > 0][:50], y[y > 0][:50], X[y > 0][50:], y[y > 0][50:]) > 0.85
 
 
-def test_rounding_noise_of_float32_is_not_a_direction(learner):
+@pytest.mark.parametrize("rounded", [lambda X: (X + 1000).astype(np.float32), lambda X: X.round(5)])
+def test_rounding_noise_is_not_a_direction(learner, rounded):
     X, y = planted()
-    X = (X + 1000).astype(np.float32)
-    X = np.c_[X, X[:, 0] + X[:, 1]]
+    X = rounded(np.c_[X, X[:, 0] + X[:, 1]])
     metric = learner.set_params(alpha=1e-9, max_iter=5000).fit(X, y).metric_
     assert metric(np.zeros(7), [1, 1, 0, 0, 0, 0, -1]) < metric.pairwise(X).mean()
 
@@ -292,3 +292,12 @@ def test_warm_start_on_other_shapes(learner):
     assert learner.transform(X).shape[1] >= 40
     with pytest.raises(ValueError, match="warm_start"):
         learner.fit(X[:, :9], y)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("sentinel", [1e7, 1e9])
+def test_one_far_row(learner, sentinel):
+    X, y = load_iris(return_X_y=True)
+    X[0] = sentinel
+    metric = learner.fit(X, y).metric_
+    assert accuracy(metric, X[1::2], y[1::2], X[2::2], y[2::2]) > 0.92

@@ -42,7 +42,8 @@ class BoundedPairsProblem:
         self.left, self.right = np.ascontiguousarray(pairs.indices.T, dtype=np.int32)
         self.signs = np.where(pairs.similar, 1.0, -1.0)
         width = points.shape[1]
-        dtype = np.float64 if loss == "hinge" else working_dtype(tol / 10, bounds.min() ** -0.5)
+        spread = np.sqrt(points.var(axis=0).sum() / bounds.min())
+        dtype = np.float64 if loss == "hinge" else working_dtype(tol / 10, spread)
         pull = pairs.weights * pairs.similar / (bounds if loss == "logdet" else 1)
         scatter = FactorForm(points.astype(dtype), 1, workers).scatter(self.left, self.right, pull)
         curvatures, self._axes = linalg.eigh(scatter, driver="evd")

@@ -61,8 +61,8 @@ def span(points: Array, rounding: Array) -> Array | None:
     """An orthonormal basis of the rows' span, or None if they span everything.
 
     `rounding` is each column's rounding error. A direction is dropped if it is no larger than
-    that, or is negligible beside the distance between neighbouring rows. The largest direction
-    is no yardstick: one far row or class can make it a million times the others.
+    that, or is negligible beside the distance between neighbouring rows, as the rounding of a text
+    file is. The largest direction is no yardstick: one far row can make it dwarf the others.
     """
     n_rows, width = points.shape
     if n_rows > width:
@@ -74,7 +74,7 @@ def span(points: Array, rounding: Array) -> Array | None:
     deviations = lengths / np.sqrt(n_rows)
     gaps = squareform(pdist(points[:: -(-n_rows // 128)] @ axes.T))
     nearest = np.where(gaps > 1e-13 * deviations[0], gaps, gaps.max()).min(axis=1)
-    floor = max(1e-6 * np.median(nearest), 1e-13 * deviations[0])
+    floor = max(1e-5 * np.median(nearest), 1e-13 * deviations[0])
     keep = deviations > np.maximum(floor, 2 * np.sqrt(axes**2 @ rounding**2))
     keep[0] = True
     return None if keep.sum() == width else axes[keep].T
