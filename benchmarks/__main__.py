@@ -81,7 +81,7 @@ def compare(method: str, name: str, options: argparse.Namespace, scratch: Path) 
     for label, results in runs.items():
         seconds, peaks, objectives, errors = zip(*results, strict=True)
         ours = ours or median(seconds)
-        ratio = "" if label.startswith("similearn") else f"{median(seconds) / ours:.0f}"
+        ratio = "" if label.startswith("similearn") else f"{median(seconds) / ours:.1f}"
         shown = "" if np.isnan(objectives[0]) else f"{mean(objectives):.1f}"
         timing = f"{median(seconds):.3g}", ratio, f"{max(peaks):.0f}"
         print_row(name, label, *timing, shown, f"{mean(errors):.2f}")

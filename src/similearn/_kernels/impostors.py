@@ -3,7 +3,19 @@
 from similearn._utils.typing import Array
 
 from .compiler import kernel
-from .simd import first_lane, lanes_below, lanes_of, load
+from .simd import (
+    blend,
+    fill,
+    first_lane,
+    lanes_below,
+    lanes_of,
+    load,
+    maximum,
+    minimum,
+    multiply_add,
+    store,
+    total,
+)
 from .tiles import TILE, next_tile, pack_anchors
 
 
@@ -70,28 +82,43 @@ def hinge_triplets(
     stop: int,
     slopes: Array,
     losses: Array,
+    spare: Array,
 ) -> None:
     """Sum the hinge of 1 + value(target) - value(impostor) over each anchor's combinations.
 
     Anchor i's targets and impostors are the ranges of `values` that the offsets give, and each
     impostor counts `multiplicities[i]` times. The hinge's corner is rounded over ±`width`.
     `losses[i]` gets the rounded and the exact sum, and `slopes` the rounded sum's derivatives.
+    `spare` is scratch space of one vector.
     """
+    lanes, limit = lanes_of(values), impostor_offsets[stop]
+    zero, one, half = fill(values, 0), fill(values, 1), fill(values, 0.5)
+    corner, steepness = fill(values, width), fill(values, 0.5 / width)
     for i in range(first, stop):
-        reach = -1.0
         for target in range(target_offsets[i], target_offsets[i + 1]):
-            reach = max(reach, 1 + values[target] + width)
             slopes[target] = 0
-        rounded = exact = 0.0
-        for impostor in range(impostor_offsets[i], impostor_offsets[i + 1]):
-            push = 0.0
-            if values[impostor] < reach:
-                for target in range(target_offsets[i], target_offsets[i + 1]):
-                    excess = 1.0 + values[target] - values[impostor]
-                    slope = min(max(0.5 + excess * (0.5 / width), 0.0), 1.0)
-                    rounded += slope * (excess + width * (1 - slope))
-                    exact += max(excess, 0.0)
-                    slopes[target] += multiplicities[i] * slope
-                    push += slope
-            slopes[impostor] = -multiplicities[i] * push
-        losses[i, 0], losses[i, 1] = multiplicities[i] * rounded, multiplicities[i] * exact
+        rounded = exact = zero
+        for start in range(impostor_offsets[i], impostor_offsets[i + 1], lanes):
+            # Whole vectors spill into the next anchor's range, which is written afterwards. Only
+            # at the end of this call's range could that overrun the arrays or another thread's.
+            count, at_end = min(lanes, impostor_offsets[i + 1] - start), start + lanes > limit
+            if at_end:
+                for lane in range(count):
+                    spare[0, lane] = values[start + lane]
+            impostors = load(spare, 0) if at_end else load(values, start)
+            impostors, pushes = blend(count, impostors, fill(values, 1e30)), zero
+            for target in range(target_offsets[i], target_offsets[i + 1]):
+                excess = one + (fill(values, values[target]) - impostors)
+                slope = minimum(maximum(multiply_add(excess, steepness, half), zero), one)
+                rounded = multiply_add(slope, multiply_add(corner, one - slope, excess), rounded)
+                exact, pushes = exact + maximum(excess, zero), pushes + slope
+                slopes[target] += multiplicities[i] * total(slope)
+            pushes = pushes * fill(values, -multiplicities[i])
+            if at_end:
+                store(spare, 0, pushes)
+                for lane in range(count):
+                    slopes[start + lane] = spare[0, lane]
+            else:
+                store(slopes, start, pushes)
+        losses[i, 0] = multiplicities[i] * total(rounded)
+        losses[i, 1] = multiplicities[i] * total(exact)

@@ -48,10 +48,13 @@ def laplacian_product(
     for k in range(first * width, stop * width, lanes):
         store(out, k, fill(out, 0))
     for pair in active:
-        for side in range(2):
-            i, j = (right[pair], left[pair]) if side else (left[pair], right[pair])
-            if first <= i < stop:
-                weight, a, b = fill(points, weights[pair]), i * width, j * width
-                for k in range(0, width, lanes):
-                    z = load(points, a + k) - load(points, b + k)
-                    store(out, a + k, multiply_add(weight, z, load(out, a + k)))
+        i, j = left[pair], right[pair]
+        owns_i, owns_j = first <= i < stop, first <= j < stop
+        if owns_i or owns_j:
+            weight, a, b = fill(points, weights[pair]), i * width, j * width
+            for k in range(0, width, lanes):
+                pull = weight * (load(points, a + k) - load(points, b + k))
+                if owns_i:
+                    store(out, a + k, load(out, a + k) + pull)
+                if owns_j:
+                    store(out, b + k, load(out, b + k) - pull)

@@ -101,6 +101,23 @@ def store(typer: Any, array: Any, offset: Any, vector: Any) -> Any:
     return (signature, generate) if _is_contiguous(array) else None
 
 
+def _first_lanes(builder: Any, count: Any, lanes: int) -> Any:
+    counts = ir.Constant(ir.VectorType(_INT32, lanes), None)
+    counts = builder.insert_element(counts, builder.trunc(count, _INT32), _INT32(0))
+    places = ir.Constant(counts.type, list(range(lanes)))
+    return builder.icmp_signed("<", places, _shuffle(builder, counts, [0] * lanes))
+
+
+@intrinsic
+def blend(typer: Any, count: Any, a: Any, b: Any) -> Any:
+    """The first `count` lanes of a, and the rest of b."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(_first_lanes(builder, args[0], a.lanes), *args[1:])
+
+    return a(types.intp, a, a), generate
+
+
 @intrinsic
 def fill(typer: Any, like: Any, value: Any) -> Any:
     """`value` in every lane, with the dtype of the array or vector `like`."""
@@ -135,6 +152,7 @@ _overload_operator(operator.add, _lanewise(ir.IRBuilder.fadd))
 _overload_operator(operator.sub, _lanewise(ir.IRBuilder.fsub))
 _overload_operator(operator.mul, _lanewise(ir.IRBuilder.fmul))
 minimum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
 
 @intrinsic

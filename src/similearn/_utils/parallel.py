@@ -67,7 +67,7 @@ class Workers:
 
     def __enter__(self) -> Self:
         self._stack.enter_context(_single_threaded_blas())
-        self._pool = ThreadPoolExecutor(self.n_threads, thread_name_prefix="similearn")
+        self._pool = ThreadPoolExecutor(max(1, self.n_threads - 1), thread_name_prefix="similearn")
         self._stack.callback(self._pool.shutdown, cancel_futures=True)
         return self
 
@@ -84,8 +84,25 @@ class Workers:
         """Results in task order. `work` is the cost of all the tasks, in multiply-adds."""
         if self.threads_for(work) == 1:
             return map(function, tasks)
-        # With MKL or OpenMP, each thread has a limit of its own.
-        return self._pool.map(_single_threaded_blas()(function), tasks)
+        return self._map_together(function, list(tasks))
+
+    def _map_together(
+        self, function: Callable[[Task], Result], tasks: list[Task]
+    ) -> Iterator[Result]:
+        """The caller takes tasks too. If it slept, a short job would stay on its one core."""
+        # With MKL or OpenMP, each thread has a BLAS limit of its own.
+        limited = _single_threaded_blas()(function)
+        futures = {number: self._pool.submit(limited, task) for number, task in enumerate(tasks)}
+        own: dict[int, Result] = {}
+        offered = 0
+        for number in range(len(tasks)):
+            offered = max(offered, number)
+            while offered < len(tasks) and not futures[number].done():
+                if futures[offered].cancel():
+                    own[offered] = function(tasks[offered])
+                offered += 1
+            future = futures.pop(number)
+            yield own.pop(number) if future.cancelled() else future.result()
 
     def run(self, function: Callable[[Task], object], tasks: Iterable[Task], work: float) -> None:
         """Like `map`, for tasks that write their results in place."""

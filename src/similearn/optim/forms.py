@@ -25,15 +25,20 @@ class FactorForm:
         self.embedding = aligned_zeros(n_rows, n_components, X.dtype)
         self._pulls = aligned_zeros(n_rows, n_components, X.dtype)
         # A sparse block would return a whole dense gradient for its few entries.
-        step = n_rows if sparse.issparse(X) else max(512, -(-n_rows // 16))
+        step = n_rows if sparse.issparse(X) else max(2048, -(-n_rows // 16))
         self._blocks = [(rows, X[rows]) for rows in slices(n_rows, step)]
         self._product_work = X.size * n_components / 8
 
     def embed(self, factor: Array) -> None:
-        transposed = np.ascontiguousarray(factor.T, dtype=self.X.dtype)
+        transposed = np.zeros((self.X.shape[1], self.embedding.shape[1]), self.X.dtype)
+        transposed[:, : self.n_components] = factor.T
 
         def project(block: tuple[slice, Matrix]) -> None:
-            self.embedding[block[0], : self.n_components] = block[1] @ transposed
+            rows, points = block
+            if isinstance(points, np.ndarray):
+                np.matmul(points, transposed, out=self.embedding[rows])
+            else:
+                self.embedding[rows] = points @ transposed
 
         self.workers.run(project, self._blocks, self._product_work)
 
@@ -54,7 +59,7 @@ class FactorForm:
 
     def gradient_from_embedding(self, pulls: Array) -> Array:
         """The gradient in L, from half the gradient in the embedding."""
-        return 2 * self._times_X(pulls[:, : self.n_components])
+        return 2 * self._times_X(pulls)[: self.n_components]
 
     def scatter(self, left: Array, right: Array, weights: Array) -> Array:
         """Σ weight · (xᵢ - xⱼ)(xᵢ - xⱼ)ᵀ: the gradient in M of the same sum. X must be dense."""

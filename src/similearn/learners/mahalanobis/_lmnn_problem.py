@@ -4,6 +4,7 @@ import numpy as np
 from scipy import linalg
 
 from similearn._kernels.impostors import hinge_triplets
+from similearn._kernels.simd import aligned_zeros
 from similearn._utils.memory import row_blocks
 from similearn._utils.parallel import Workers
 from similearn._utils.typing import Array
@@ -17,7 +18,7 @@ from ._space import principal_axes, working_dtype
 
 #: The most (anchor, impostor) pairs held at once, about 300 MB. Beyond it they are sampled.
 MAX_PAIRS = 2**23
-_PILOT_ANCHORS = 64
+_PILOT_ANCHORS = 32
 
 
 class LargeMarginProblem:
@@ -58,10 +59,12 @@ class LargeMarginProblem:
         floor = np.minimum(overall, typical / width) * 1e-2 + 2 * alpha * typical / n_targets
         self._gains = 1 / np.sqrt((np.maximum(variances, 0) + floor) * width)
         points *= self._gains
+        self._pull = np.diag(n_targets * np.maximum(variances, 0) * self._gains**2)
         spread = np.sqrt(overall @ self._gains**2)
         self.form = FactorForm(points.astype(working_dtype(tol, spread)), n_components, workers)
         self._codes = np.repeat(np.arange(len(class_starts) - 1), np.diff(class_starts))
         self._counts: Array | None = None
+        self._last: tuple[Array, float, tuple[float, Array]] | None = None
 
     def whitened(self, factor: Array | None) -> Array:
         """A from L. Without L: the whitened directions in which the points vary most."""
@@ -87,7 +90,9 @@ class LargeMarginProblem:
         reaches = np.zeros(len(has_targets))
         reaches[has_targets] = 1 + width + np.maximum.reduceat(values, offsets[:-1][has_targets])
         embedding = self.form.embedding[:, : len(A)]
-        embedding = embedding @ principal_axes(embedding).astype(embedding.dtype)
+        # With the most variance first, the scan gives up on far pairs soonest.
+        axes = principal_axes(embedding[:: 1 + len(embedding) // 1024])
+        embedding = embedding @ axes.astype(embedding.dtype)
         reaches *= self._stretch(embedding, reaches, guards)
 
         n_rows = len(reaches)
@@ -98,7 +103,7 @@ class LargeMarginProblem:
             embedding, self.class_starts, reaches, room, self.workers
         )
         self._counts, self._impostor_offsets = counts, impostors.offsets + len(values)
-        self._multiplicities = np.maximum(counts / room, 1.0)
+        self._multiplicities, self._last = np.maximum(counts / room, 1.0), None
         self._left = np.concatenate([self.targets.anchors, impostors.anchors])
         self._right = np.concatenate([self.targets.others, impostors.others])
         self.is_sampled = bool(self._multiplicities.max() > 1)
@@ -125,13 +130,18 @@ class LargeMarginProblem:
 
         Also sets `exact`, the objective with the exact hinge.
         """
+        if self._last is None or self._last[0] is not A or self._last[1] != width:
+            self._last = A, width, self._evaluate(A, width)
+        return self._last[2]
+
+    def _evaluate(self, A: Array, width: float) -> tuple[float, Array]:
         self.form.embed(A)
         values = self.form.values(self._left, self._right)
         slopes, losses = np.empty_like(values), np.empty((len(self._codes), 2))
         self.workers.run(
             lambda rows: hinge_triplets(
                 values, self.targets.offsets, self._impostor_offsets, self._multiplicities,
-                width, rows.start, rows.stop, slopes, losses,
+                width, rows.start, rows.stop, slopes, losses, aligned_zeros(1, 1, values.dtype),
             ),
             self.workers.share(len(losses), 16 * len(values)),
             16 * len(values),
@@ -163,7 +173,7 @@ class LargeMarginProblem:
         n_targets, mu = len(self.targets.anchors), self.push_weight
         # Any slopes in [0, 1] give a tangent below the hinge, so sampling weights must go.
         slopes = mu * self._push_slopes / self._multiplicities[self._left]
-        pull = self.form.scatter(self.targets.anchors, self.targets.others, np.ones(n_targets))
+        pull = self._pull
         push = self.form.scatter(self._left, self._right, slopes)
         to_prior = self._gains * self._unit if self.alpha else np.ones(len(pull))
         units = np.outer(to_prior, to_prior)

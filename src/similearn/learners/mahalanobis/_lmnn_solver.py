@@ -14,7 +14,8 @@ from similearn.optim.solution import Solution
 from ._lmnn_problem import LargeMarginProblem
 
 # Progress is judged over this many iterations.
-_WINDOW = 10
+_WINDOW = 6
+_LONGEST_ROUND = 100
 # Rounding the hinge raises the objective by several times what it costs in the exact objective.
 _ROUNDING_ALLOWANCE = 3
 # An objective below this counts as zero; one violated margin costs about 1.
@@ -30,7 +31,7 @@ def solve(
         A = A / np.sqrt(typical)
     descent = _Descent(problem, max_iter, tol, report)
     # Early rounds are short and their working sets small, since A still moves far.
-    n_steps, guards, budget = 5, 10, 64 * problem.form.X.shape[0]
+    n_steps, guards, budget = 5, 6, 64 * problem.form.X.shape[0]
     last_A, last_objective, expected, settled = A, np.inf, np.inf, False
 
     while True:
@@ -46,8 +47,7 @@ def solve(
         if converged or descent.n_iter >= max_iter:
             descent.evaluate(A)
             gap = max(0.0, problem.exact - max(descent.bound, problem.lower_bound()))
-            # Nearly separable classes make a narrow valley, where progress is slow but not over.
-            doubtful = gap > 3 * np.sqrt(tol) * objective and A.shape[0] == A.shape[1]
+            doubtful = gap > _expected_gap(objective, len(A), tol) and A.shape[0] == A.shape[1]
             if not (converged and doubtful and descent.tighten(tol / 100)):
                 return Solution(problem.unwhitened(A), objective, gap, descent.n_iter, converged)
 
@@ -57,9 +57,21 @@ def solve(
                 A, n_steps, settled = (3 * last_A + A) / 4, max(2, n_steps // 2), False
                 descent.n_iter += 1
                 continue
+        elif complete and abs(objective - expected) <= 10 * slack:
+            n_steps = _LONGEST_ROUND  # The working set has stopped changing.
         last_A, last_objective = A, objective
         A, settled = descent.run(A, n_steps)
-        expected, n_steps = problem.exact, min(2 * n_steps, 100)
+        expected, n_steps = problem.exact, min(2 * n_steps, _LONGEST_ROUND)
+
+
+def _expected_gap(objective: float, rank: int, tol: float) -> float:
+    """The duality gap beyond which slow progress is more likely a narrow valley than the end.
+
+    With many violated margins the objective is smooth, and the gap falls only as the root of the
+    true excess. With fewer than M has entries, the gap is close to the excess itself.
+    """
+    n_violated = 2 * objective
+    return objective * (3 * np.sqrt(tol) if n_violated > rank * (rank + 1) / 2 else 5 * tol)
 
 
 class _Descent:

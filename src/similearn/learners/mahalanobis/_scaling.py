@@ -66,9 +66,11 @@ def span(points: Array, rounding: Array) -> Array | None:
     """
     n_rows, width = points.shape
     if n_rows > width:
-        variances = linalg.eigvalsh(points.T @ points / n_rows)
-        if variances[0] > max(1e-10 * variances[-1], (4 * rounding.max()) ** 2):
-            return None
+        covariance = points.T @ points / n_rows
+        varies = np.diag(covariance) > 0
+        variances = linalg.eigvalsh(covariance[np.ix_(varies, varies)])
+        if variances[0] > max(1e-9 * variances[-1], (4 * rounding.max()) ** 2):
+            return None if varies.all() else np.eye(width)[:, varies]
     square = linalg.qr(points, mode="r")[0][:width] if n_rows > width else points
     _, lengths, axes = linalg.svd(square, full_matrices=False)
     deviations = lengths / np.sqrt(n_rows)

@@ -75,7 +75,7 @@ class WorkingSpace:
 
 def principal_axes(centred: Array) -> Array:
     """As columns, by falling variance."""
-    return linalg.eigh((centred.T @ centred).astype(np.float64), driver="evd")[1][:, ::-1]
+    return linalg.eigh(centred.T @ centred, driver="evd")[1][:, ::-1].astype(np.float64)
 
 
 def working_dtype(tol: float, spread: float) -> Any:

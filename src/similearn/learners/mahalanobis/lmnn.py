@@ -56,8 +56,7 @@ class LMNN(MahalanobisLearner):
     tol : float, default=1e-3
         The fit ends when further iterations, the violators that a full scan finds outside the
         working set, and the rounding of the hinge each change the objective by less than this
-        share of it. While the duality gap exceeds 3√tol of it, the test is made up to 100 times
-        stricter.
+        share of it. While the duality gap stays large, the test is made up to 100 times stricter.
     warm_start : bool, default=False
         Start from the last fit instead of `init`.
     n_jobs : int, default=-1
