@@ -46,7 +46,8 @@ def solve(
             descent.restart()
         if converged or descent.n_iter >= max_iter:
             descent.evaluate(A)
-            gap = max(0.0, problem.exact - max(descent.bound, problem.lower_bound()))
+            objective = problem.exact
+            gap = max(0.0, objective - max(descent.bound, problem.lower_bound()))
             doubtful = gap > _expected_gap(objective, len(A), tol) and A.shape[0] == A.shape[1]
             if not (converged and doubtful and descent.tighten(tol / 100)):
                 return Solution(problem.unwhitened(A), objective, gap, descent.n_iter, converged)
