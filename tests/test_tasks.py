@@ -70,10 +70,13 @@ def test_learners_are_cloned_and_metrics_are_not():
         assert sl.NeighborsClassifier(given).fit(X[:9], y[:9]).metric_ is metric
 
 
-def test_a_local_learner_supplies_its_references_side_information():
+@pytest.mark.parametrize(
+    "learner", [LocalLearner(), make_pipeline(StandardScaler(with_std=False), LocalLearner())]
+)
+def test_a_local_learner_supplies_its_references_side_information(learner):
     (X, y), queries = planted(), planted(seed=1)[0]
     expected = y[np.argmin(cdist(queries, X) * np.array([1, 5, 0.5])[y], axis=1)]
-    classifier = sl.NeighborsClassifier(LocalLearner(), n_neighbors=1).fit(X, y)
+    classifier = sl.NeighborsClassifier(learner, n_neighbors=1).fit(X, y)
     assert_array_equal(classifier.predict(queries), expected)
 
 

@@ -78,7 +78,7 @@ class MetricTask(BaseEstimator):
     def _index(self, X: Items, rows: Array, reference_info: Items) -> ReferenceIndex:
         """An index of the given rows of the training items, on a copy of them."""
         if reference_info is None:
-            reference_info = getattr(self.learner_, "reference_info_", None)
+            reference_info = getattr(unwrap(self.learner_)[1], "reference_info_", None)
         if reference_info is not None and count(reference_info) != count(X):
             raise ValueError(
                 f"reference_info has {count(reference_info)} entries for {count(X)} items."
