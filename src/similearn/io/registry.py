@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline
 from similearn import constraints, metrics, tasks
 from similearn._catalog import catalog
 from similearn.search import ReferenceIndex
-from similearn.search.resolve import PipelineMetric
+from similearn.tasks._pipeline_metric import PipelineMetric
 
 
 def known_classes() -> dict[str, type]:

@@ -15,7 +15,9 @@ from similearn.constraints import TwoSided
 from similearn.metrics import Euclidean, Metric
 from similearn.search import ReferenceIndex
 from similearn.search.listed import take_side
-from similearn.search.resolve import PipelineMetric, resolve_metric, unwrap
+from similearn.search.resolve import resolve_metric, unwrap
+
+from ._pipeline_metric import PipelineMetric
 
 
 class MetricTask(BaseEstimator):

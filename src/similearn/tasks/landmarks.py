@@ -60,11 +60,8 @@ class LandmarkTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Met
             self.index_ = self._index(X, rows, reference_info)
         else:
             self._record_items(X)
-            named = hasattr(self.landmarks, "columns")
-            items = self._check_items(self.landmarks, query=False) if named else self.landmarks
+            items = self._check_items(self.landmarks, query=False)
             self.index_ = ReferenceIndex(self.metric_, self._keep(items), plain(reference_info))
-            if hasattr(self, "n_features_in_") and self.landmarks_.shape[1] != self.n_features_in_:
-                raise ValueError(f"landmarks must have the {self.n_features_in_} features of X.")
         return self
 
     @property

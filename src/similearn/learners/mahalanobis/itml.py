@@ -5,17 +5,17 @@ from typing import Any, Self
 import numpy as np
 
 from similearn._utils.fitting import all_or_nothing
-from similearn._utils.memory import row_blocks
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_count, check_option, is_auto, warn
 from similearn.constraints import Pairs
 from similearn.learners.base import Description, resolve_alpha, usable_pairs
-from similearn.metrics import Mahalanobis
+from similearn.metrics import Euclidean, Mahalanobis
 from similearn.search import as_constraints
+from similearn.search.listed import closeness
 
-from ._base import MahalanobisLearner
+from ._base import Euclidean, MahalanobisLearner
 from ._itml_solver import BoundedPairsProblem, solve
 from ._prior import PriorSpace
 from ._space import check_solver_memory
@@ -139,7 +139,7 @@ class ITML(MahalanobisLearner):
             space = PriorSpace(X, self.prior, standardise=self.scale == "auto")
             rank = space.points.shape[1]
             check_solver_memory(rank, rank)
-            squares = _squared_distances(space.points, pairs)
+            squares = closeness(Euclidean(), space.points, pairs.indices) ** 2
             coincide = squares <= 1e-24 * space.points.var(axis=0).sum()
             squares = squares[~coincide & (pairs.weights > 0)]
             pairs = usable_pairs(pairs, coincide)
@@ -185,11 +185,3 @@ class ITML(MahalanobisLearner):
         if bounds.shape != (2,) or not 0 < bounds[0] <= bounds[1] < np.inf:
             raise ValueError(f"bounds must be 'auto' or (u, v) with 0 < u <= v; got {self.bounds}.")
         return bounds
-
-
-def _squared_distances(points: Array, pairs: Pairs) -> Array:
-    squares = np.empty(pairs.n_constraints)
-    for part in row_blocks(len(squares), points.shape[1]):
-        differences = points[pairs.indices[part, 0]] - points[pairs.indices[part, 1]]
-        squares[part] = np.einsum("ij,ij->i", differences, differences)
-    return squares
