@@ -15,7 +15,7 @@ from similearn.metrics import Euclidean, Mahalanobis
 from similearn.search import as_constraints
 from similearn.search.listed import closeness
 
-from ._base import Euclidean, MahalanobisLearner
+from ._base import MahalanobisLearner
 from ._itml_solver import BoundedPairsProblem, solve
 from ._prior import PriorSpace
 from ._space import check_solver_memory
