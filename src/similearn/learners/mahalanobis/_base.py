@@ -15,11 +15,14 @@ from similearn.learners.base import MetricLearner
 from similearn.metrics import Mahalanobis
 from similearn.metrics.matrices import to_dense
 
+from ._reduction import check_n_components
+
 
 class MahalanobisLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricLearner):
     """Learns L, and with it the distance ‖Lx - Lx'‖."""
 
     metric_: Mahalanobis
+    n_components: float | None
     scale: str | None
     max_iter: int
     tol: float
@@ -44,10 +47,14 @@ class MahalanobisLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Metr
     def _resumes(self) -> bool:
         return bool(self.warm_start) and hasattr(self, "metric_")
 
+    @property
+    def _takes_sparse(self) -> bool:
+        return "sparse" not in self.description.exemptions
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        tags.input_tags.sparse = "sparse" not in self.description.exemptions
+        tags.input_tags.sparse = self._takes_sparse
         return tags
 
     def _check_fit_input(self, X: Items, y: Any) -> tuple[Matrix, str]:
@@ -56,12 +63,13 @@ class MahalanobisLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Metr
         check_count(self.max_iter, "max_iter")
         check_real(self.tol, "tol", closed="neither")
         X = check_features(self, X.stacked() if isinstance(X, TwoSided) else X, reset=True)
+        check_n_components(self.n_components, X.shape[1])
         if self._resumes and X.shape[1] != self.metric_.factor.shape[1]:
             raise ValueError(
                 f"warm_start needs the {self.metric_.factor.shape[1]} features of the last fit, "
                 f"and X has {X.shape[1]}. Set warm_start=False."
             )
-        if sparse.issparse(X) and "sparse" in self.description.exemptions:
+        if sparse.issparse(X) and not self._takes_sparse:
             raise TypeError(
                 f"{type(self).__name__} does not take sparse input: "
                 f"{self.description.exemptions['sparse']}. Use NCA, reduce X with TruncatedSVD "

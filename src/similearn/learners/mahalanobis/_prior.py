@@ -12,7 +12,7 @@ from similearn.metrics import DiagonalPlusLowRank, Mahalanobis
 from similearn.metrics.matrices import to_dense
 
 from ._base import fix_signs
-from ._space import WorkingSpace, principal_axes
+from ._space import WorkingSpace, along_principal_axes
 
 #: Past this many features, a map learned from fewer rows is stored as diagonal plus low rank.
 MAX_DENSE_FEATURES = 1000
@@ -47,15 +47,19 @@ class PriorSpace:
         if self._outer is not None:
             directions = linalg.solve(self._outer, directions.T).T
         images = metric.transform(linalg.solve(self._whitener.T, directions))
+        images = np.pad(images, [(0, 0), (0, max(0, space.rank - images.shape[1]))])
         _, lengths, axes = linalg.svd(images.T, full_matrices=False)
         return np.maximum(lengths, 1e-6 * lengths[0])[:, None] * axes
 
-    def to_features(self, factor: Array) -> Matrix:
+    def to_features(self, factor: Array, n_components: float | None) -> Matrix:
         """The map of the features that acts on `points` as `factor` does."""
         space, basis = self._space, self._space.basis
-        factor = principal_axes(self.points @ factor.T).T @ factor @ self._whitener
+        factor, n_rows = along_principal_axes(self.points, factor, n_components)
+        factor = factor @ self._whitener
         if basis is None:
             full = factor * self._scales
+        elif n_components is not None:  # The embedding varies only within the span.
+            full = np.pad(factor @ basis.T * self._scales, [(0, n_rows - len(factor)), (0, 0)])
         elif space.n_features > max(space.n_rows, MAX_DENSE_FEATURES) and self._outer is None:
             return DiagonalPlusLowRank(
                 self._outside * self._scales,

@@ -10,6 +10,7 @@ from similearn._utils.typing import Array, Matrix
 from similearn.optim.lbfgs import MEMORY
 
 from ._base import fix_signs
+from ._reduction import count_components
 from ._scaling import require_variation, scale_sparse, span, standardise_dense
 
 
@@ -62,15 +63,25 @@ class WorkingSpace:
         factor = factor * (scales > 0) / np.where(scales > 0, scales, 1)
         return factor if self.basis is None else factor @ self.basis
 
-    def components(self, factor: Array, n_components: int) -> Array:
-        """`to_features` in a repeatable form: along the principal axes of the embedding.
+    def components(self, factor: Array, n_components: float | None) -> Array:
+        """`to_features` in a repeatable form: along the leading principal axes of the embedding.
 
-        Rows of zeros make up for the directions in which X does not vary.
+        Rows of zeros make up a count that is more than the factor has.
         """
-        embedding = self.points @ factor.T
-        factor = principal_axes(embedding - embedding.mean(axis=0)).T @ factor
-        padding = np.zeros((n_components - len(factor), self.n_features))
+        factor, n_rows = along_principal_axes(self.points, factor, n_components)
+        padding = np.zeros((n_rows - len(factor), self.n_features))
         return np.vstack([fix_signs(self.to_features(factor)), padding])
+
+
+def along_principal_axes(
+    points: Matrix, factor: Array, n_components: float | None
+) -> tuple[Array, int]:
+    """The leading rows of the rotated factor, and how many `n_components` asks for."""
+    embedding = points @ factor.T
+    embedding -= embedding.mean(axis=0)
+    spectrum, axes = linalg.eigh(embedding.T @ embedding, driver="evd")
+    n_rows = count_components(n_components, spectrum[::-1])
+    return (axes[:, ::-1].T @ factor)[:n_rows], n_rows
 
 
 def principal_axes(centred: Array) -> Array:

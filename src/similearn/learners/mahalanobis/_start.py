@@ -8,24 +8,21 @@ from sklearn.decomposition import PCA
 from sklearn.utils import check_random_state
 
 from similearn._utils.typing import Array, Matrix, Seed
-from similearn._utils.validation import check_count, check_option, check_vectors
+from similearn._utils.validation import check_option, check_vectors
 
+from ._reduction import is_share
 from ._space import WorkingSpace, principal_axes
 
 
-def resolve_n_components(n_components: int | None, init: Any, default: int, width: int) -> int:
+def fitted_rows(n_components: float | None, init: Any, default: int) -> int:
+    """The rows of L to optimise. A share of the spectrum is known only after a full fit."""
     if not isinstance(init, str) and np.ndim(init) != 2:
         raise ValueError(
             f"init must be a name, or an array of shape (n_components, n_features); got {init!r}."
         )
-    if n_components is None:
+    if n_components is None or is_share(n_components):
         return default if isinstance(init, str) else int(np.shape(init)[0])
-    if check_count(n_components, "n_components") > width:
-        raise ValueError(
-            f"n_components={n_components} cannot exceed the number of features, "
-            f"n_features = {width}."
-        )
-    return n_components
+    return int(n_components)
 
 
 def resized(components: Array, n_components: int) -> Array:

@@ -38,6 +38,9 @@ class ITML(MahalanobisLearner):
 
     Parameters
     ----------
+    n_components : int or float, optional
+        Cut the optimum down to this many principal axes of the embedding, or to this share of
+        its spectrum.
     alpha : float or "auto", default="auto"
         α, above zero. "auto" is (Σw / 10d) / √(1 + n / 100d), times v for the hinge.
     prior : {"identity", "covariance"}, array or Mahalanobis, default="identity"
@@ -70,7 +73,7 @@ class ITML(MahalanobisLearner):
     ----------
     metric_ : Mahalanobis
         With over 1000 features and fewer rows, its factor is diagonal plus low rank.
-    components_ : array of shape (n_features, n_features)
+    components_ : array of shape (n_components, n_features)
         L.
     objective_ : float
     duality_gap_ : float
@@ -99,6 +102,7 @@ class ITML(MahalanobisLearner):
     def __init__(
         self,
         *,
+        n_components: float | None = None,
         alpha: float | str = "auto",
         prior: Any = "identity",
         bounds: Any = "auto",
@@ -112,6 +116,7 @@ class ITML(MahalanobisLearner):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
+        self.n_components = n_components
         self.alpha = alpha
         self.prior = prior
         self.bounds = bounds
@@ -156,7 +161,7 @@ class ITML(MahalanobisLearner):
             )  # fmt: skip
             start = space.from_metric(self.metric_) if self._resumes else np.eye(rank)
             solution = solve(problem, start, self.max_iter, self.tol, report)
-            self.metric_ = Mahalanobis(factor=space.to_features(solution.factor))
+            self.metric_ = Mahalanobis(factor=space.to_features(solution.factor, self.n_components))
 
         self._warn_if_short(solution.converged, solution.n_iter, self.max_iter)
         if np.all(np.where(pairs.similar, squares / u, v / squares) < 1 + 1e-9):

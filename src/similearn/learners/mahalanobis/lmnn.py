@@ -15,7 +15,7 @@ from ._base import MahalanobisLearner
 from ._lmnn_problem import LargeMarginProblem
 from ._lmnn_solver import solve
 from ._space import WorkingSpace, check_solver_memory
-from ._start import resized, resolve_n_components, starting_factor
+from ._start import fitted_rows, resized, starting_factor
 
 
 class LMNN(MahalanobisLearner):
@@ -37,9 +37,10 @@ class LMNN(MahalanobisLearner):
     ----------
     n_neighbors : int, default=3
         k, the number of targets of each row.
-    n_components : int, optional
+    n_components : int or float, optional
         The dimension of the embedding; by default the lesser of n_samples and n_features.
-        Below the rank of X the problem is no longer convex.
+        Below the rank of X the problem is no longer convex. A float below 1 cuts a full fit
+        down to that share of its spectrum.
     n_passes : int, default=1
         Each further pass picks the targets again under the learned metric, and refits.
     push_weight : float in (0, 1], default=0.5
@@ -106,7 +107,7 @@ class LMNN(MahalanobisLearner):
         self,
         *,
         n_neighbors: int = 3,
-        n_components: int | None = None,
+        n_components: float | None = None,
         n_passes: int = 1,
         push_weight: float = 0.5,
         alpha: float | str = "auto",
@@ -144,7 +145,7 @@ class LMNN(MahalanobisLearner):
         self._warn_of_small_classes(labels, needed=self.n_neighbors + 1)
         k = int(min(self.n_neighbors, labels.sizes.max() - 1))
         X = X[labels.order]
-        n_components = resolve_n_components(self.n_components, self.init, min(X.shape), X.shape[1])
+        n_components = fitted_rows(self.n_components, self.init, min(X.shape))
         init = resized(self.components_, n_components) if self._resumes else self.init
 
         with (
@@ -170,7 +171,8 @@ class LMNN(MahalanobisLearner):
                 self._warn_if_short(solution.converged, solution.n_iter, self.max_iter)
                 factor, n_iter = solution.factor, n_iter + solution.n_iter
                 embedding = space.points @ factor.T
-            self.metric_ = Mahalanobis(factor=space.components(solution.factor, n_components))
+            kept = self.n_components or n_components
+            self.metric_ = Mahalanobis(factor=space.components(solution.factor, kept))
 
         if problem.share_of_copies > 0.5:
             warn(

@@ -21,7 +21,7 @@ from similearn.search import ReferenceIndex
 
 from ._base import MahalanobisLearner
 from ._space import WorkingSpace, check_solver_memory, working_dtype
-from ._start import resized, resolve_n_components, starting_factor
+from ._start import fitted_rows, resized, starting_factor
 
 _SPARSE_COMPONENTS = 100
 
@@ -42,9 +42,10 @@ class NCA(MahalanobisLearner):
 
     Parameters
     ----------
-    n_components : int, optional
+    n_components : int or float, optional
         The dimension of the embedding; by default the lesser of n_samples and n_features, and at
-        most 100 for a sparse X, which is never made dense.
+        most 100 for a sparse X, which is never made dense. A float below 1 cuts that default
+        down to this share of its spectrum, after the fit.
     alpha : float or "auto", default="auto"
         α. "auto" is 0.4 / √(1 + n / 100d).
     scale : "auto" or None, default="auto"
@@ -99,7 +100,7 @@ class NCA(MahalanobisLearner):
     def __init__(
         self,
         *,
-        n_components: int | None = None,
+        n_components: float | None = None,
         alpha: float | str = "auto",
         scale: str | None = "auto",
         init: Any = "auto",
@@ -128,7 +129,7 @@ class NCA(MahalanobisLearner):
         rows, indicator = self._sort_by_label(y, kind)
         X = X[rows]
         default = min(*X.shape, _SPARSE_COMPONENTS) if sparse.issparse(X) else min(X.shape)
-        n_components = resolve_n_components(self.n_components, self.init, default, X.shape[1])
+        n_components = fitted_rows(self.n_components, self.init, default)
 
         with (
             Workers(self.n_jobs) as workers,
@@ -149,7 +150,8 @@ class NCA(MahalanobisLearner):
             last, n_iter, converged = minimize(
                 objective, start, self.max_iter, self.tol, len(rows), report
             )
-            self.metric_ = Mahalanobis(factor=space.components(last.point, n_components))
+            kept = self.n_components or n_components
+            self.metric_ = Mahalanobis(factor=space.components(last.point, kept))
 
         self._warn_if_short(converged, n_iter, self.max_iter)
         if space.rank > 1 and _proportional(last.point, centre):
