@@ -1,5 +1,6 @@
 """What a metric is used for. Each task takes a learner or a metric object."""
 
+from .clustering import MetricClustering
 from .landmarks import LandmarkTransformer
 from .neighbor_search import NeighborSearch
 from .neighbors import NeighborsClassifier, NeighborsRegressor
@@ -7,6 +8,7 @@ from .verifier import PairVerifier
 
 __all__ = [
     "LandmarkTransformer",
+    "MetricClustering",
     "NeighborSearch",
     "NeighborsClassifier",
     "NeighborsRegressor",
