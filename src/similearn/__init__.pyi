@@ -25,6 +25,7 @@ from .search import sample_quadruplets as sample_quadruplets
 from .search import sample_triplets as sample_triplets
 from .search import top_k as top_k
 from .tasks import LandmarkTransformer as LandmarkTransformer
+from .tasks import MetricClustering as MetricClustering
 from .tasks import NeighborsClassifier as NeighborsClassifier
 from .tasks import NeighborSearch as NeighborSearch
 from .tasks import NeighborsRegressor as NeighborsRegressor
