@@ -7,6 +7,7 @@ from .inner_product import Bilinear, Cosine, LinearKernel, PolynomialKernel
 from .mahalanobis import Euclidean, Mahalanobis
 from .matrices import DiagonalPlusLowRank
 from .minkowski import Minkowski
+from .multiview import MultiviewMahalanobis
 from .rbf import RBFKernel
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Mahalanobis",
     "Metric",
     "Minkowski",
+    "MultiviewMahalanobis",
     "PolynomialKernel",
     "RBFKernel",
 ]
