@@ -1,4 +1,5 @@
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,7 +11,8 @@ from sklearn.neighbors import NeighborhoodComponentsAnalysis
 
 import similearn as sl
 from similearn._utils.parallel import Workers
-from similearn.learners.mahalanobis.nca import NeighbourObjective
+from similearn.learners.mahalanobis._stochastic import NeighbourObjective
+from similearn.optim.softmax import softmax_agreement
 from support.data import accuracy, overlapping, planted
 from support.oracles import nca_objective, numeric_gradient
 
@@ -40,12 +42,11 @@ def test_value_and_gradient(container, multilabel, n_components, size):
         return penalty - nca_objective(X, agreement, L)
 
     expected = numeric_gradient(loss, L)
+    row_scores = partial(softmax_agreement, indicator=sparse.csr_array(indicator))
     with Workers(1) as workers:
         for dtype, slack in ((np.float64, 1e-6), (np.float32, 1e-3)):
             points = container(X.astype(dtype))
-            objective = NeighbourObjective(
-                points, sparse.csr_array(indicator), centre, 0.7, workers
-            )
+            objective = NeighbourObjective(points, row_scores, centre, 0.7, workers)
             value, gradient = objective(L)
             assert value == pytest.approx(loss(L), rel=slack / 10)
             assert_allclose(gradient, expected, atol=slack * abs(expected).max())

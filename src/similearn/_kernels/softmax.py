@@ -1,57 +1,10 @@
 """NCA's loop: a softmax over all rows, for one vector of anchors at a time."""
 
-import numpy as np
-
 from similearn._utils.typing import Array
 
 from .compiler import helper, kernel
-from .simd import (
-    exp_negative,
-    fill,
-    first_lane,
-    lanes_below,
-    lanes_of,
-    load,
-    minimum,
-    multiply_add,
-    store,
-)
-from .tiles import TILE, next_tile, pack_anchors
-
-
-@helper
-def _gather_close(
-    points: Array,
-    start: int,
-    count: int,
-    cutoff: float,
-    panel: Array,
-    bounds: Array,
-    tile: Array,
-    close: Array,
-    values: Array,
-) -> int:
-    """List the rows within `cutoff` of some anchor's nearest, with their squared distances."""
-    lanes, n_close = lanes_of(panel), 0
-    # The factor keeps the bound above a distance so large that adding `cutoff` is lost.
-    above_one, margin = fill(panel, 1 + 1e-6), fill(panel, cutoff)
-    for lane in range(lanes):
-        bounds[0, lane] = np.inf if lane < count else -np.inf
-    # Rows next to the anchors share their class, so starting there tightens the bounds soonest.
-    middle = max(0, start - 8 * lanes)
-    for side in range(2):
-        j, end = (-TILE, middle) if side else (middle - TILE, len(points))
-        while j < end:
-            j = next_tile(panel, points, j + TILE, end, bounds, tile)
-            for t in range(min(TILE, end - j)):
-                if start <= j + t < start + count:
-                    tile[t, j + t - start] = np.inf
-                squares, bound = load(tile, t * lanes), load(bounds, 0)
-                store(values, n_close * lanes, squares)
-                close[n_close] = j + t
-                n_close += lanes_below(squares, bound) != 0
-                store(bounds, 0, minimum(bound, multiply_add(squares, above_one, margin)))
-    return n_close
+from .simd import exp_negative, fill, lanes_below, lanes_of, load, minimum, multiply_add, store
+from .tiles import add_pulls, gather_close, pack_anchors
 
 
 @helper
@@ -105,12 +58,16 @@ def expected_agreement(
     beyond an anchor's nearest counts as having probability zero. `padded` is `points` with
     rows of whole vectors.
     """
-    lanes, width = lanes_of(panel), padded.shape[1]
+    lanes = lanes_of(panel)
     single_label = len(labels) == len(points)
     for start in range(first, stop, lanes):
         count = min(lanes, stop - start)
         pack_anchors(points, start, count, panel)
-        n_close = _gather_close(points, start, count, cutoff, panel, bounds, tile, close, values)
+        # Rows next to the anchors share their class, so starting there tightens the bounds soonest.
+        middle = max(0, start - 8 * lanes)
+        n_close = gather_close(
+            points, start, count, middle, 1, cutoff, panel, bounds, tile, bounds[:0], close, values
+        )
 
         if single_label:
             for lane in range(count):
@@ -146,14 +103,4 @@ def expected_agreement(
         for slot in range(n_close):
             weight = load(values, slot * lanes)
             store(tile, 0, weight * inverse_total * (score - load(agreement, slot * lanes)))
-            live, b = lanes_below(zero, weight), close[slot] * width
-            for k in range(0, width, lanes):
-                reference, pull, rest = load(padded, b + k), zero, live
-                while rest:
-                    lane = first_lane(rest)
-                    rest &= rest - 1
-                    a = (start + lane) * width + k
-                    step = fill(tile, tile[0, np.uintp(lane)]) * (load(padded, a) - reference)
-                    store(pulls, a, load(pulls, a) + step)
-                    pull = pull + step
-                store(pulls, b + k, load(pulls, b + k) - pull)
+            add_pulls(padded, start, close[slot], lanes_below(zero, weight), tile, pulls)

@@ -7,7 +7,7 @@ ends the tile early. That pays most when the first columns carry the most varian
 
 from typing import Any
 
-from numpy import uintp  # Unsigned indices spare Numba its test for negative ones.
+from numpy import inf, uintp  # Unsigned indices spare Numba its test for negative ones.
 
 from similearn._utils.typing import Array
 
@@ -15,10 +15,12 @@ from .compiler import helper
 from .simd import (
     aligned_zeros,
     fill,
+    first_lane,
     keep_order,
     lanes_below,
     lanes_of,
     load,
+    maximum,
     minimum,
     multiply_add,
     store,
@@ -77,6 +79,80 @@ def next_tile(
             store(tile, 3 * lanes, s3)
             return j0
     return stop
+
+
+@helper
+def keep_smallest(smallest: Array, n_kept: int, candidate: Any) -> Any:
+    """Insert into `smallest[:n_kept]`, which rises in each lane, and return what drops out."""
+    for place in range(0, n_kept * lanes_of(smallest), lanes_of(smallest)):
+        kept = load(smallest, place)
+        store(smallest, place, minimum(kept, candidate))
+        candidate = maximum(kept, candidate)
+    return candidate
+
+
+@helper
+def gather_close(
+    points: Array,
+    start: int,
+    count: int,
+    middle: int,
+    k: int,
+    cutoff: float,
+    panel: Array,
+    bounds: Array,
+    tile: Array,
+    smallest: Array,
+    close: Array,
+    values: Array,
+) -> int:
+    """List the other rows within `cutoff` of some anchor's k-th nearest, and return how many.
+
+    The anchors are the `count` rows from `start` on, packed in `panel`. The rows go to `close`
+    in order from `middle`, wrapping round, and their squared distances to `values`; both need a
+    spare place. `smallest` is room for k - 1 vectors. A spare lane's bound is left at -∞.
+    """
+    lanes, n_close = lanes_of(panel), 0
+    # The factor keeps the bound above a distance so large that adding `cutoff` is lost.
+    above_one, margin = fill(panel, 1 + 1e-6), fill(panel, cutoff)
+    for lane in range(lanes):
+        bounds[0, lane] = inf if lane < count else -inf
+    for rank in range(k - 1):
+        store(smallest, rank * lanes, load(bounds, 0))
+    for side in range(2):
+        j, end = (-TILE, middle) if side else (middle - TILE, len(points))
+        while j < end:
+            j = next_tile(panel, points, j + TILE, end, bounds, tile)
+            for t in range(min(TILE, end - j)):
+                if start <= j + t < start + count:
+                    tile[t, j + t - start] = inf
+                squares, bound = load(tile, t * lanes), load(bounds, 0)
+                store(values, n_close * lanes, squares)
+                close[n_close] = j + t
+                n_close += lanes_below(squares, bound) != 0
+                reach = keep_smallest(smallest, k - 1, multiply_add(squares, above_one, margin))
+                store(bounds, 0, minimum(bound, reach))
+    return n_close
+
+
+@helper
+def add_pulls(padded: Array, start: int, row: int, live: int, slopes: Array, pulls: Array) -> None:
+    """Add half the gradient of Σ slopes[0, lane] · d²(start + lane, row) to `pulls`.
+
+    The sum is over the lanes whose bit is set in `live`. `padded` has rows of whole vectors.
+    """
+    width = padded.shape[1]
+    b = row * width
+    for k in range(0, width, lanes_of(padded)):
+        reference, pull, rest = load(padded, b + k), fill(padded, 0), live
+        while rest:
+            lane = first_lane(rest)
+            rest &= rest - 1
+            a = (start + lane) * width + k
+            step = fill(slopes, slopes[0, uintp(lane)]) * (load(padded, a) - reference)
+            store(pulls, a, load(pulls, a) + step)
+            pull = pull + step
+        store(pulls, b + k, load(pulls, b + k) - pull)
 
 
 def tile_scratch(width: int, dtype: Any) -> tuple[Array, Array, Array]:

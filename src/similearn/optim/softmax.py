@@ -1,5 +1,8 @@
 """NCA's loss on an embedding, in memory linear in the number of rows."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from similearn._kernels.simd import aligned_zeros
@@ -21,8 +24,7 @@ def softmax_agreement(
     n_rows, dtype = len(embedding), embedding.dtype
     points = np.ascontiguousarray(embedding[:, :n_components])
     offsets, labels = indicator.indptr.astype(np.intp), indicator.indices.astype(np.intp)
-    # Probabilities below e^-cutoff of the largest are lost in the rounding of the sum.
-    cutoff = float(-np.log(np.finfo(dtype).eps))
+    cutoff = negligible_gap(dtype)
     scores = np.empty(n_rows)
 
     def visit(rows: slice) -> Array:
@@ -40,9 +42,22 @@ def softmax_agreement(
         )  # fmt: skip
         return pulls
 
+    return scores, sum_over_anchors(visit, embedding, n_components, workers)
+
+
+def negligible_gap(dtype: Any) -> float:
+    """A row this much farther than another, in d², has a weight lost in the rounding of theirs."""
+    return float(-np.log(np.finfo(dtype).eps))
+
+
+def sum_over_anchors(
+    visit: Callable[[slice], Array], embedding: Array, n_components: int, workers: Workers
+) -> Array:
+    """The sum of `visit`, shaped like `embedding`, over blocks of rows that each scan all rows."""
+    n_rows = len(embedding)
     # The blocks depend on n alone, so the sum does not depend on the number of threads.
     blocks = slices(n_rows, 16 * min(64, max(8, -(-n_rows // 128))))
     total = np.zeros_like(embedding)
     for pulls in workers.map(visit, blocks, n_rows * n_rows * (n_components + 8) / 4):
         total += pulls
-    return scores, total
+    return total

@@ -1,32 +1,20 @@
 """Neighbourhood component analysis."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from similearn._utils.fitting import all_or_nothing
 from similearn._utils.labels import label_indicator
-from similearn._utils.parallel import Workers
-from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Matrix, Seed
-from similearn._utils.validation import warn
-from similearn.learners.base import Description, resolve_alpha
-from similearn.metrics import Euclidean, Mahalanobis
-from similearn.optim.forms import FactorForm
-from similearn.optim.lbfgs import minimize
-from similearn.optim.penalties import squared_frobenius
+from similearn.learners.base import Description
 from similearn.optim.softmax import softmax_agreement
-from similearn.search import ReferenceIndex
 
-from ._base import MahalanobisLearner
-from ._space import WorkingSpace, check_solver_memory, working_dtype
-from ._start import fitted_rows, resized, starting_factor
-
-_SPARSE_COMPONENTS = 100
+from ._stochastic import StochasticNeighbourLearner
 
 
-class NCA(MahalanobisLearner):
+class NCA(StochasticNeighbourLearner):
     """Neighbourhood component analysis: a distance for nearest-neighbour classification.
 
     Row i picks row j ≠ i as its neighbour with probability pᵢⱼ ∝ exp(-‖Lxᵢ - Lxⱼ‖²). NCA maximises
@@ -127,37 +115,7 @@ class NCA(MahalanobisLearner):
         """Learn from the rows of X and their class labels, or label-indicator matrix, y."""
         X, kind = self._check_fit_input(X, y)
         rows, indicator = self._sort_by_label(y, kind)
-        X = X[rows]
-        default = min(*X.shape, _SPARSE_COMPONENTS) if sparse.issparse(X) else min(X.shape)
-        n_components = fitted_rows(self.n_components, self.init, default)
-
-        with (
-            Workers(self.n_jobs) as workers,
-            progress_bar("NCA", self.max_iter, show=self.verbose) as report,
-        ):
-            space = WorkingSpace(X, standardise=self.scale == "auto")
-            check_solver_memory(min(n_components, space.rank), space.rank)
-            alpha = resolve_alpha(self.alpha, 0.4, *space.points.shape)
-            start = starting_factor(self.init, space, indicator, n_components, self.random_state)
-            start, spread = _scale_to_neighbours(start, space.points, self.n_jobs)
-            centre = start / 2  # Wide neighbourhoods generalise; narrow ones start better.
-            if self._resumes:
-                last_fit = resized(self.components_, n_components)
-                start = starting_factor(last_fit, space, indicator, n_components, None)
-                start = _rotate_onto(start, centre)
-            points = space.points.astype(working_dtype(10 * self.tol, spread))
-            objective = NeighbourObjective(points, indicator, centre, alpha, workers)
-            last, n_iter, converged = minimize(
-                objective, start, self.max_iter, self.tol, len(rows), report
-            )
-            kept = self.n_components or n_components
-            self.metric_ = Mahalanobis(factor=space.components(last.point, kept))
-
-        self._warn_if_short(converged, n_iter, self.max_iter)
-        if space.rank > 1 and _proportional(last.point, centre):
-            warn("NCA kept its starting metric, up to scale: no change raises the objective.")
-        self.objective_, self.alpha_, self.n_iter_ = -last.value, alpha, n_iter
-        self.residual_ = last.residual / len(rows)
+        self._maximise(X[rows], indicator, partial(softmax_agreement, indicator=indicator), k=1)
         return self
 
     def _sort_by_label(self, y: Any, kind: str) -> tuple[Array, Matrix]:
@@ -177,49 +135,3 @@ class NCA(MahalanobisLearner):
         self._warn_of_unlabelled(indicator.shape[0] - len(rows))
         rows = rows[np.argsort(indicator.indices[indicator.indptr[rows]], kind="stable")]
         return rows, indicator[rows]
-
-
-class NeighbourObjective:
-    """Minus NCA's objective, and its gradient, as a function of L."""
-
-    def __init__(
-        self, points: Matrix, indicator: Matrix, centre: Array, alpha: float, workers: Workers
-    ) -> None:
-        self.form = FactorForm(points, len(centre), workers)
-        self.indicator, self.centre, self.workers = indicator, centre, workers
-        self.weight = alpha * len(centre) / np.vdot(centre, centre)
-
-    def __call__(self, factor: Array) -> tuple[float, Array]:
-        self.form.embed(factor)
-        scores, pulls = softmax_agreement(
-            self.form.embedding, len(factor), self.indicator, self.workers
-        )
-        penalty, slope = squared_frobenius(factor, self.centre)
-        return (
-            float(self.weight * penalty - scores.sum()),
-            self.weight * slope - self.form.gradient_from_embedding(pulls),
-        )
-
-
-def _scale_to_neighbours(factor: Array, points: Matrix, n_jobs: int | None) -> tuple[Array, float]:
-    """L scaled so that rows have about ten likely neighbours, and the embedding's radius then."""
-    embedding = points @ factor.T
-    radius = np.sqrt(embedding.var(axis=0).sum())
-    sample = embedding[:: -(-len(embedding) // 256)]
-    k = min(11, len(embedding))
-    squares = ReferenceIndex(Euclidean(), embedding).best(sample, k, n_jobs=n_jobs)[0] ** 2
-    # What the softmax sees is how much farther the k-th neighbour is than the first.
-    gaps = squares[:, -1] - squares[:, 1]
-    gaps = gaps[gaps > 1e-9 * squares[:, -1] + 1e-24 * radius**2]
-    unit = np.sqrt(np.median(gaps)) if len(gaps) else radius or 1.0
-    return factor / unit, radius / unit
-
-
-def _proportional(a: Array, b: Array) -> bool:
-    return bool(np.linalg.norm(a / np.linalg.norm(a) - b / np.linalg.norm(b)) < 1e-5)
-
-
-def _rotate_onto(factor: Array, target: Array) -> Array:
-    """The rotation of L, which is the same metric, that is closest to `target`."""
-    left, _, right = np.linalg.svd(target @ factor.T, full_matrices=False)
-    return left @ right @ factor

@@ -1,0 +1,117 @@
+"""The fit shared by learners in which each row draws its neighbours at random."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from similearn._utils.parallel import Workers
+from similearn._utils.progress import progress_bar
+from similearn._utils.typing import Array, Matrix, Seed
+from similearn._utils.validation import warn
+from similearn.learners.base import resolve_alpha
+from similearn.metrics import Euclidean, Mahalanobis
+from similearn.optim.forms import FactorForm
+from similearn.optim.lbfgs import minimize
+from similearn.optim.penalties import squared_frobenius
+from similearn.search import ReferenceIndex
+
+from ._base import MahalanobisLearner
+from ._space import WorkingSpace, check_solver_memory, working_dtype
+from ._start import fitted_rows, resized, starting_factor
+
+#: From a padded embedding, its width and `workers=`, to each row's score and half the gradient of
+#: their sum.
+RowScores = Callable[..., tuple[Array, Array]]
+_SPARSE_COMPONENTS = 100
+
+
+class StochasticNeighbourLearner(MahalanobisLearner):
+    """Maximises the rows' expected scores, less a penalty that holds L near half its start."""
+
+    alpha: float | str
+    init: Any
+    n_jobs: int | None
+    random_state: Seed
+    verbose: bool
+
+    def _maximise(self, X: Matrix, indicator: Matrix, row_scores: RowScores, *, k: int) -> None:
+        """Set the fitted attributes, for rows that each draw k neighbours."""
+        name, n_rows = type(self).__name__, X.shape[0]
+        default = min(*X.shape, _SPARSE_COMPONENTS) if sparse.issparse(X) else min(X.shape)
+        n_components = fitted_rows(self.n_components, self.init, default)
+
+        with (
+            Workers(self.n_jobs) as workers,
+            progress_bar(name, self.max_iter, show=self.verbose) as report,
+        ):
+            space = WorkingSpace(X, standardise=self.scale == "auto")
+            check_solver_memory(min(n_components, space.rank), space.rank)
+            alpha = resolve_alpha(self.alpha, 0.4, *space.points.shape)
+            start = starting_factor(self.init, space, indicator, n_components, self.random_state)
+            start, spread = _scale_to_neighbours(start, space.points, k, self.n_jobs)
+            centre = start / 2  # Wide neighbourhoods generalise; narrow ones start better.
+            if self._resumes:
+                last_fit = resized(self.components_, n_components)
+                start = starting_factor(last_fit, space, indicator, n_components, None)
+                start = _rotate_onto(start, centre)
+            points = space.points.astype(working_dtype(10 * self.tol, spread))
+            objective = NeighbourObjective(points, row_scores, centre, alpha, workers)
+            last, n_iter, converged = minimize(
+                objective, start, self.max_iter, self.tol, n_rows, report
+            )
+            kept = self.n_components or n_components
+            self.metric_ = Mahalanobis(factor=space.components(last.point, kept))
+
+        self._warn_if_short(converged, n_iter, self.max_iter)
+        if space.rank > 1 and _proportional(last.point, centre):
+            warn(f"{name} kept its starting metric, up to scale: no change raises the objective.")
+        self.objective_, self.alpha_, self.n_iter_ = -last.value, alpha, n_iter
+        self.residual_ = last.residual / n_rows
+
+
+class NeighbourObjective:
+    """The penalty minus the sum of the rows' scores, and its gradient, as a function of L."""
+
+    def __init__(
+        self, points: Matrix, row_scores: RowScores, centre: Array, alpha: float, workers: Workers
+    ) -> None:
+        self.form = FactorForm(points, len(centre), workers)
+        self.row_scores, self.centre, self.workers = row_scores, centre, workers
+        self.weight = alpha * len(centre) / np.vdot(centre, centre)
+
+    def __call__(self, factor: Array) -> tuple[float, Array]:
+        self.form.embed(factor)
+        scores, pulls = self.row_scores(self.form.embedding, len(factor), workers=self.workers)
+        penalty, slope = squared_frobenius(factor, self.centre)
+        return (
+            float(self.weight * penalty - scores.sum()),
+            self.weight * slope - self.form.gradient_from_embedding(pulls),
+        )
+
+
+def _scale_to_neighbours(
+    factor: Array, points: Matrix, k: int, n_jobs: int | None
+) -> tuple[Array, float]:
+    """L scaled so that about ten rows compete to be the k-th neighbour, and the radius then."""
+    embedding = points @ factor.T
+    radius = np.sqrt(embedding.var(axis=0).sum())
+    sample = embedding[:: -(-len(embedding) // 256)]
+    reach = min(k + 10, len(embedding))
+    squares = ReferenceIndex(Euclidean(), embedding).best(sample, reach, n_jobs=n_jobs)[0] ** 2
+    # What the softmax sees is how much farther the next rows are than the k-th neighbour.
+    gaps = squares[:, -1] - squares[:, k]
+    gaps = gaps[gaps > 1e-9 * squares[:, -1] + 1e-24 * radius**2]
+    unit = np.sqrt(np.median(gaps)) if len(gaps) else radius or 1.0
+    return factor / unit, radius / unit
+
+
+def _proportional(a: Array, b: Array) -> bool:
+    return bool(np.linalg.norm(a / np.linalg.norm(a) - b / np.linalg.norm(b)) < 1e-5)
+
+
+def _rotate_onto(factor: Array, target: Array) -> Array:
+    """The rotation of L, which is the same metric, that is closest to `target`."""
+    left, _, right = np.linalg.svd(target @ factor.T, full_matrices=False)
+    return left @ right @ factor
