@@ -11,29 +11,32 @@ from statistics import mean, median
 
 import numpy as np
 
-from . import datasets, overheads, scoring
+from . import accuracy, clustering, datasets, overheads, scoring
 from .comparisons import BUILDERS, DATASETS, Entry
 from .environments import interpreter
+from .tables import print_header, print_row
 
 HEADER = ("data", "library", "seconds", "ratio", "peak MB", "objective", "3-NN error, %")
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    suites = [*BUILDERS, "overheads"]
-    every_set = sorted({name for names in DATASETS.values() for name in names})
+    suites = [*BUILDERS, "accuracy", "clustering", "overheads"]
+    every_set = sorted({name for names in (*DATASETS.values(), accuracy.SETS) for name in names})
     parser.add_argument("data", type=Path, help="the folder that holds vectors/letter.csv.gz etc.")
     parser.add_argument("--only", nargs="+", choices=suites, default=suites)
     parser.add_argument("--sets", nargs="+", choices=every_set, default=every_set)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--splits", type=int, default=10, help="for accuracy and clustering")
     parser.add_argument("--timeout", type=float, default=300, help="seconds allowed for one fit")
     parser.add_argument("--no-peers", action="store_true", help="run similearn alone")
     parser.add_argument("--environments", type=Path, default=Path(".peers"))
     arguments = parser.parse_args()
-    if arguments.sets != ["digits"] and not (arguments.data / "vectors").is_dir():
+    needs_folder = set(arguments.sets) - {"digits", *datasets.BUNDLED}
+    if needs_folder and not (arguments.data / "vectors").is_dir():
         parser.error(f"{arguments.data} has no folder 'vectors'; see docs/benchmarks.md")
-    if arguments.repeats < 1:
-        parser.error("--repeats must be at least 1")
+    if arguments.repeats < 1 or arguments.splits < 2:
+        parser.error("--repeats must be at least 1, and --splits at least 2")
     return arguments
 
 
@@ -82,23 +85,13 @@ def compare(method: str, name: str, options: argparse.Namespace, scratch: Path) 
         seconds, peaks, objectives, errors = zip(*results, strict=True)
         ours = ours or median(seconds)
         ratio = "" if label.startswith("similearn") else f"{median(seconds) / ours:.1f}"
-        shown = "" if np.isnan(objectives[0]) else f"{mean(objectives):.1f}"
+        shown = "" if np.isnan(objectives[0]) else f"{mean(objectives):.6g}"
         timing = f"{median(seconds):.3g}", ratio, f"{max(peaks):.0f}"
         print_row(name, label, *timing, shown, f"{mean(errors):.2f}")
     for label, reason in failures.items():
         print_row(name, label, reason, *[""] * 4)
     euclidean = scoring.knn_error(split, np.eye(split.X.shape[1]))
     print_row(name, "Euclidean", *[""] * 4, f"{euclidean:.2f}")
-
-
-def print_row(*cells: str) -> None:
-    print("|", " | ".join(cells), "|", flush=True)
-
-
-def print_header(title: str, *columns: str, n_text: int) -> None:
-    print(f"\n### {title}\n")
-    print_row(*columns)
-    print_row(*["---"] * n_text, *["---:"] * (len(columns) - n_text))
 
 
 def main() -> None:
@@ -108,6 +101,10 @@ def main() -> None:
             print_header(method, *HEADER, n_text=2)
             for name in filter(options.sets.__contains__, DATASETS[method]):
                 compare(method, name, options, Path(scratch))
+    for title, suite in (("accuracy", accuracy), ("clustering", clustering)):
+        names = [name for name in suite.SETS if name in options.sets]
+        if title in options.only and names:
+            suite.report(names, options.data, options.splits)
     if "overheads" in options.only:
         print_header("Overheads", "step", "seconds", n_text=1)
         for step, seconds in overheads.measure():

@@ -18,6 +18,7 @@ DATASETS = {
     "LMNN": ("digits", "segment", "satellite", "letter", "fashion"),
     "NCA": ("digits", "segment", "letter-4000", "letter"),
     "ITML": ("digits", "segment"),
+    "MMC": ("segment",),
 }
 PUBLISHED = {"alpha": 0, "scale": None}
 
@@ -62,9 +63,13 @@ def nca(name: str, split: Split, seed: int) -> Comparison:
     return Comparison(entries, partial(scoring.nca_objective, split.X, split.y))
 
 
+def default_pairs(split: Split, seed: int) -> sl.Pairs:
+    """As many as metric-learn draws by default."""
+    return sl.sample_pairs(split.y, 40 * len(np.unique(split.y)) ** 2, random_state=seed)
+
+
 def itml(name: str, split: Split, seed: int) -> Comparison:
-    """Both libraries get the same pairs, as many as metric-learn draws by default."""
-    pairs = sl.sample_pairs(split.y, 40 * len(np.unique(split.y)) ** 2, random_state=seed)
+    pairs = default_pairs(split, seed)
     # metric-learn's default bounds: percentiles of plain, not squared, distances.
     items = np.unique(split.X[np.unique(pairs.indices)], axis=0)
     bounds = np.percentile(euclidean_distances(items), [5, 95]).tolist()
@@ -81,4 +86,18 @@ def itml(name: str, split: Split, seed: int) -> Comparison:
     )
 
 
-BUILDERS = {"LMNN": lmnn, "NCA": nca, "ITML": itml}
+def mmc(name: str, split: Split, seed: int) -> Comparison:
+    pairs = default_pairs(split, seed)
+    entries = [
+        Entry("similearn", PUBLISHED),
+        Entry("metric-learn", {"random_state": 0}),
+        Entry("similearn", {}, "defaults", False),
+    ]
+    return Comparison(
+        entries,
+        partial(scoring.mmc_objective, split.X, pairs.indices, pairs.similar),
+        {"pairs": pairs.indices, "similar": pairs.similar},
+    )
+
+
+BUILDERS = {"LMNN": lmnn, "NCA": nca, "ITML": itml, "MMC": mmc}

@@ -56,3 +56,9 @@ def itml_objective(
     )
     ratios = np.r_[ratios[squares > 0], np.linalg.eigvalsh(factor.T @ factor)]
     return float(np.sum(ratios - np.log(ratios) - 1))
+
+
+def mmc_objective(X: NDArray, pairs: NDArray, similar: NDArray, factor: NDArray) -> float:
+    """The book's (4.1), once M is scaled to meet its constraint exactly; higher is better."""
+    squares = np.sum(((X[pairs[:, 0]] - X[pairs[:, 1]]) @ factor.T) ** 2, axis=1)
+    return float(np.sqrt(squares[~similar] / squares[similar].sum()).sum())

@@ -20,13 +20,13 @@ def fit(library: str, method: str, settings: dict[str, Any], data: dict[str, Any
     if library == "similearn":
         import similearn as sl
 
-        if method == "ITML":
+        if method in ("ITML", "MMC"):
             y = sl.Pairs(data["pairs"], data["similar"], n_samples=len(X))
         return getattr(sl, method)(**settings).fit(X, y).components_
     if library == "metric-learn":
         import metric_learn
 
-        if method == "ITML":
+        if method in ("ITML", "MMC"):
             X, y = X[data["pairs"]], np.where(data["similar"], 1, -1)
         return getattr(metric_learn, method)(**settings).fit(X, y).components_
     if library == "pylmnn":

@@ -17,7 +17,7 @@ def run(*arguments):
 def test_table_on_standard_output_and_progress_on_standard_error(data):
     result = run("compare", data, "--folds", "2")
     assert result.exit_code == 0
-    assert result.stdout.count("±") == 1 + 2 + len(sl.catalog())
+    assert result.stdout.count("±") == 1 + 2 + sum(r.input_kind == "vector" for r in sl.catalog())
     assert "Comparing" in result.stderr
     assert "Comparing" not in result.stdout
 

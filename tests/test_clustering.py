@@ -22,8 +22,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import similearn as sl
 from similearn.metrics import Bilinear, Cosine, Euclidean, FunctionMetric, Minkowski
-from similearn.tasks._assignment import Assigner
-from similearn.tasks._links import Links
+from similearn.tasks.clustering.assignment import Assigner
+from similearn.tasks.clustering.links import Links
 from support.data import planted
 from support.toys import EditDistance, LocalLearner
 

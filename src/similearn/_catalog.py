@@ -3,11 +3,43 @@
 from dataclasses import dataclass
 
 from .learners.base import Description, MetricLearner
+from .learners.mahalanobis.boost_metric import BoostMetric
+from .learners.mahalanobis.dml_eig import DMLEig
 from .learners.mahalanobis.itml import ITML
+from .learners.mahalanobis.knca import KNCA
+from .learners.mahalanobis.ldm import LDM
+from .learners.mahalanobis.ldml import LDML
 from .learners.mahalanobis.lmnn import LMNN
+from .learners.mahalanobis.mcml import MCML
+from .learners.mahalanobis.mmc import MMC
+from .learners.mahalanobis.multiview_nrml import MultiviewNRML
 from .learners.mahalanobis.nca import NCA
+from .learners.mahalanobis.ncm import NCM
+from .learners.mahalanobis.nrml import NRML
+from .learners.mahalanobis.regularized import RegularizedMahalanobis
+from .learners.mahalanobis.rosales_fung import RosalesFung
+from .learners.mahalanobis.schultz_joachims import SchultzJoachims
+from .learners.mahalanobis.sml import SML
 
-_LEARNERS: tuple[type[MetricLearner], ...] = (LMNN, NCA, ITML)
+_LEARNERS: tuple[type[MetricLearner], ...] = (
+    LMNN,
+    NCA,
+    KNCA,
+    MCML,
+    MMC,
+    DMLEig,
+    ITML,
+    SchultzJoachims,
+    SML,
+    RosalesFung,
+    BoostMetric,
+    RegularizedMahalanobis,
+    LDML,
+    NCM,
+    NRML,
+    MultiviewNRML,
+    LDM,
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,13 +11,13 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import similearn as sl
-from support.data import ITEM_FACTORIES, SUPERVISION_FACTORIES, accuracy, make
+from support.data import SUPERVISION_FACTORIES, accuracy, make, plain_metric
 from support.properties import check_metric
 
 
 @pytest.fixture
-def data(record):
-    X, labels = ITEM_FACTORIES[record.input_kind]()
+def data(record, planted):
+    X, labels = planted()
     return X, SUPERVISION_FACTORIES[record.supervision[0]](labels)
 
 
@@ -42,17 +42,18 @@ def test_record_is_complete(record):
 
 
 @pytest.mark.parametrize("kind", SUPERVISION_FACTORIES)
-def test_learns_from_what_it_declares_and_refuses_the_rest(record, kind):
-    X, labels = ITEM_FACTORIES[record.input_kind]()
+def test_learns_from_what_it_declares_and_refuses_the_rest(record, kind, planted):
+    X, labels = planted()
     y = SUPERVISION_FACTORIES[kind](labels)
     if kind not in record.supervision:
-        able = [other.name for other in sl.catalog() if kind in other.supervision]
+        peers = [other for other in sl.catalog() if other.input_kind == record.input_kind]
+        able = [other.name for other in peers if kind in other.supervision]
         with pytest.raises(ValueError, match=able[0] if able else "No learner"):
             make(record).fit(X, y)
         return
     learner = make(record).fit(X, y)
-    test = ITEM_FACTORIES[record.input_kind](seed=1)
-    baseline = accuracy(sl.metrics.Euclidean(), X, labels, *test)
+    test = planted(seed=1)
+    baseline = accuracy(plain_metric(X), X, labels, *test)
     assert accuracy(learner.metric_, X, labels, *test) > max(0.85, baseline + 0.2)
     assert 0.7 < learner.score(X, y) <= 1
 
@@ -73,6 +74,7 @@ def test_components_give_the_metric(record, data):
     assert_allclose(learner.transform(X), X @ L.T)
     assert_allclose(learner.metric_(X[0], X[1]), np.linalg.norm(L @ (X[0] - X[1])))
     assert (L[np.arange(len(L)), abs(L).argmax(axis=1)] > 0).all()
+    assert_allclose(learner.feature_weights_, np.diag(L.T @ L))
     assert learner.transform(X.astype(np.float32)).dtype == np.float32
 
 
@@ -91,8 +93,8 @@ def test_repeatable_and_copyable(record, data, tmp_path):
         assert_array_equal(values(copy, data[0]), values(learner, data[0]))
 
 
-def test_threads_do_not_change_the_result(record):
-    X, labels = ITEM_FACTORIES[record.input_kind](n=1500, n_noise=80)
+def test_threads_do_not_change_the_result(record, planted):
+    X, labels = planted(n=1500, n_noise=80)
     y = SUPERVISION_FACTORIES[record.supervision[0]](labels)
     one, three = (make(record, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
     assert_array_equal(values(one, X), values(three, X))
@@ -100,7 +102,7 @@ def test_threads_do_not_change_the_result(record):
 
 def test_stopping_short_warns(record, data):
     with pytest.warns(ConvergenceWarning, match="max_iter"):
-        learner = make(record, max_iter=2).fit(*data)
+        learner = make(record, max_iter=2, tol=1e-12).fit(*data)
     assert learner.n_iter_ == 2
 
 
@@ -109,6 +111,8 @@ def test_warm_start_resumes(record, data):
     learner = make(record, warm_start=True).fit(*data)
     objective = learner.objective_
     cold = make(record, max_iter=1, tol=1e-9).fit(*data)
+    if cold.objective_ == pytest.approx(objective, rel=1e-6):
+        pytest.skip("one iteration is a whole fit here; the learner's own tests cover this")
     learner.set_params(max_iter=1, tol=1e-9).fit(*data)
     assert abs(learner.objective_ - objective) < abs(cold.objective_ - objective) / 5
 
@@ -135,6 +139,14 @@ def test_verbose_shows_progress_on_standard_error(record, data, capsys):
         ("n_jobs", 0),
         ("n_components", 0),
         ("n_components", 1000),
+        ("n_components", 1.0),
+        ("n_components", "all"),
+        ("n_impostors", 0),
+        ("n_passes", 0),
+        ("n_constraints", 1),
+        ("loss", "best"),
+        ("penalty", "best"),
+        ("form", "best"),
         ("n_neighbors", 0),
         ("init", "best"),
         ("init", np.ones((2, 99))),
@@ -150,11 +162,28 @@ def test_bad_parameters_are_named(record, data, name, value):
         make(record, **{name: value}).fit(*data)
 
 
-@pytest.mark.filterwarnings("ignore:.*kept its:similearn.DataWarning")
-def test_alpha_regularises_and_auto_fades(record):
-    factory = ITEM_FACTORIES[record.input_kind]
-    (X, y), test = factory(), factory(seed=1)
-    free, stiff = (make(record, alpha=alpha).fit(X, y) for alpha in (0.1, 1e6))
-    assert stiff.score(*test) < free.score(*test) - 0.1
-    few, many = (make(record).fit(*factory(n=n)).alpha_ / n for n in (300, 1500))
+@pytest.mark.filterwarnings("ignore:.*(kept its|collapsed to zero):similearn.DataWarning")
+def test_alpha_regularises_and_auto_fades(record, planted):
+    """A large alpha gives up what was learned, or shrinks the metric towards zero."""
+    (X, y), test = planted(), planted(seed=1)
+    free = make(record).fit(X, y)
+    stiff = make(record, alpha=1e5 * free.alpha_).fit(X, y)
+    shrinks = values(stiff, X).max() < 0.1 * values(free, X).max()
+    assert shrinks or stiff.score(*test) < free.score(*test) - 0.1
+    few, many = (make(record).fit(*planted(n=n)).alpha_ / n for n in (300, 1500))
     assert many < few
+
+
+def test_n_components_as_a_count_or_a_share(record, planted):
+    X, y = planted(n_classes=5)
+    if record.form != "mahalanobis":
+        pytest.skip("not a linear map")
+    assert make(record, n_components=2).fit(X, y).transform(X).shape == (150, 2)
+    small, large = (make(record, n_components=s).fit(X, y).transform(X) for s in (0.2, 0.95))
+    assert 1 <= small.shape[1] < large.shape[1]
+    if record.name in ("NRML", "LDM"):  # Their spectrum is not that of the embedding.
+        return
+    whole = make(record).fit(X, y).transform(X)
+    held = np.cumsum(np.linalg.eigvalsh(np.cov(whole.T))[::-1]) / whole.var(axis=0, ddof=1).sum()
+    assert large.shape[1] == 1 + np.count_nonzero(held < 0.95)
+    assert_allclose(large, whole[:, : large.shape[1]], atol=1e-9)

@@ -6,15 +6,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import similearn as sl
 from similearn.evaluation import pair_auc
-from similearn.metrics import Euclidean
-from support.data import ITEM_FACTORIES, make
+from support.data import make, plain_metric
 
 
 @pytest.fixture
-def case(record):
+def case(record, planted):
     if "pairs" not in record.supervision:
         pytest.skip("does not take pairs")
-    X, y = ITEM_FACTORIES[record.input_kind]()
+    X, y = planted()
     return make(record), X, sl.sample_pairs(y, 400, random_state=0)
 
 
@@ -28,7 +27,9 @@ def with_extra(pairs, indices, similar):
 def test_one_sign(record, case, sign):
     learner, X, pairs = case
     only = pairs.select(pairs.similar == sign)
-    if "one sign" in record.exemptions:
+    if "one sign" in record.exemptions or (
+        not sign and "only dissimilar pairs" in record.exemptions
+    ):
         with pytest.raises(ValueError, match="similar pairs"):
             learner.fit(X, only)
         return
@@ -59,7 +60,7 @@ def test_contradictory_pairs(case):
     learner, X, pairs = case
     with pytest.warns(sl.DataWarning, match="1 pairs are contradictory"):
         learner.fit(X, with_extra(pairs, pairs.indices[:1, ::-1], ~pairs.similar[:1]))
-    assert learner.score(X, pairs) > pair_auc(Euclidean(), X, pairs) + 0.15
+    assert learner.score(X, pairs) > pair_auc(plain_metric(X), X, pairs) + 0.15
 
 
 def test_dissimilar_pair_at_distance_zero(case):
@@ -67,7 +68,7 @@ def test_dissimilar_pair_at_distance_zero(case):
     X[1] = X[0]
     with pytest.warns(sl.DataWarning, match="distance zero"):
         learner.fit(X, with_extra(pairs, [[0, 1]], [False]))
-    assert learner.score(X, pairs) > pair_auc(Euclidean(), X, pairs) + 0.15
+    assert learner.score(X, pairs) > pair_auc(plain_metric(X), X, pairs) + 0.15
 
 
 def test_no_pairs_or_the_wrong_items(case):

@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import similearn as sl
+from similearn import KNCA
 from similearn._kernels.simd import aligned_zeros
 from similearn._utils.parallel import Workers
 from similearn.learners.mahalanobis._stochastic import NeighbourObjective
-from similearn.learners.mahalanobis.knca import KNCA
 from similearn.optim.vote import MAX_VOTERS, vote_chances
 from support.data import accuracy, overlapping, planted
 from support.oracles import nca_objective, numeric_gradient, squared_distances

@@ -10,11 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import cross_val_score
 
 import similearn as sl
-from similearn.io import codec, registry
-from similearn.learners.mahalanobis.multiview_nrml import MultiviewNRML
-from similearn.learners.mahalanobis.nrml import NRML
+from similearn import NRML, MultiviewNRML
 from similearn.metrics import Euclidean, MultiviewMahalanobis
-from support.data import accuracy, overlapping, planted
+from support.data import accuracy, overlapping, planted, planted_views
 from support.oracles import target_pairs
 from support.properties import check_metric
 
@@ -29,11 +27,6 @@ def kin(n=20, n_views=3, d=5, seed=0):
     X = np.r_[parents, parents + 0.6 * rng.normal(size=parents.shape)]
     X *= rng.uniform(2, 3, size=(n_views, d))
     return X, sl.Pairs(np.c_[np.arange(n), n + np.arange(n)], n_samples=2 * n)
-
-
-def planted_views(n=150, seed=0):
-    draws = [planted(n, seed=2 * seed + view) for view in range(2)]
-    return np.stack([X for X, _ in draws], axis=1), draws[0][1]
 
 
 def outer(X, i, j):
@@ -323,9 +316,7 @@ def test_views_work_in_searches_and_tasks():
     assert verifier.score(X_test, sl.sample_pairs(y_test, 500, random_state=0)) > 0.85
 
 
-def test_views_are_saved(tmp_path, monkeypatch):
-    known = registry.known_classes() | {"MultiviewNRML": MultiviewNRML}
-    monkeypatch.setattr(codec, "known_classes", lambda: known)
+def test_views_are_saved(tmp_path):
     X, y = planted_views()
     classifier = sl.NeighborsClassifier(MultiviewNRML()).fit(X, y)
     sl.save(classifier, tmp_path / "model.slm")

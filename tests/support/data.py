@@ -1,11 +1,13 @@
 """Small data sets, with a factory for each input kind and kind of supervision."""
 
+from functools import partial
+
 import numpy as np
 
 import similearn as sl
 
 
-def planted(n=150, n_noise=4, n_classes=3, seed=0):
+def planted(n=150, n_noise=4, n_classes=3, seed=0, oblique=True):
     """Two informative columns, hidden among noise that no scaling of columns removes."""
     rng = np.random.default_rng(seed)
     y = np.arange(n) % n_classes
@@ -13,7 +15,12 @@ def planted(n=150, n_noise=4, n_classes=3, seed=0):
     signal = np.c_[np.cos(angles), np.sin(angles)] + 0.3 * rng.normal(size=(n, 2))
     X = np.c_[signal, 3 * rng.normal(size=(n, n_noise))]
     rotation = np.linalg.qr(np.random.default_rng(99).normal(size=(X.shape[1],) * 2))[0]
-    return X @ rotation, y
+    return X @ rotation if oblique else X, y
+
+
+def planted_views(n=150, n_noise=4, n_classes=3, seed=0):
+    draws = [planted(n, n_noise, n_classes, seed=2 * seed + view) for view in range(2)]
+    return np.stack([X for X, _ in draws], axis=1), draws[0][1]
 
 
 def overlapping(n=18, d=3, n_classes=3, seed=0):
@@ -22,7 +29,7 @@ def overlapping(n=18, d=3, n_classes=3, seed=0):
     return rng.normal(size=(n, d)) + rng.normal(size=(n_classes, d))[y], y
 
 
-ITEM_FACTORIES = {"vector": planted}
+ITEM_FACTORIES = {"vector": planted, "views": planted_views}
 SUPERVISION_FACTORIES = {
     "labels": lambda y: y,
     "multilabel": lambda y: np.c_[np.eye(y.max() + 1)[y], y == 0].astype(int),
@@ -32,12 +39,26 @@ SUPERVISION_FACTORIES = {
 }
 
 
+def items_for(record):
+    """The factory of items on which this learner is expected to learn."""
+    if "oblique signal" in record.exemptions:
+        return partial(planted, oblique=False)
+    return ITEM_FACTORIES[record.input_kind]
+
+
 def make(record, **settings):
     """A learner at its defaults, seeded."""
     learner = record.cls(**settings)
     if "random_state" in learner.get_params() and "random_state" not in settings:
         learner.set_params(random_state=0)
     return learner
+
+
+def plain_metric(X):
+    """The Euclidean distance between items like those of X."""
+    if X.ndim == 2:
+        return sl.metrics.Euclidean()
+    return sl.metrics.MultiviewMahalanobis(np.eye(X.shape[2]), np.ones(X.shape[1]))
 
 
 def accuracy(metric, X, y, X_test, y_test):

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils import column_or_1d
 
 from .typing import Array, Matrix
+from .validation import warn
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,17 @@ class Labels:
             )
 
 
+def averaging(codes: Array) -> Matrix:
+    """The sparse matrix that takes the mean of the rows with each code."""
+    return sparse.csr_array((1 / np.bincount(codes)[codes], (codes, np.arange(len(codes)))))
+
+
+def class_means(points: Matrix, codes: Array) -> Array:
+    """A dense row for each code from 0 to the largest; zeros for one that no row has."""
+    means = averaging(codes) @ points
+    return means.toarray() if sparse.issparse(means) else means
+
+
 def _is_missing(label: Any) -> bool:
     try:
         return label is None or bool(label != label)
@@ -88,6 +100,12 @@ def encode_labels(y: Any, unlabeled_label: Any = None) -> Labels:
     codes = np.full(len(values), -1)
     codes[known] = inverse
     return Labels(classes, codes)
+
+
+def warn_of_minus_one(labels: Labels, cure: str = "None or NaN") -> None:
+    """Where unlabelled rows count, a -1 beside 0 and 1 is likely scikit-learn's mark for them."""
+    if {-1, 0, 1} <= set(labels.classes.tolist()):
+        warn(f"The label -1 counts as a class. Mark unlabelled rows with {cure}.")
 
 
 def is_indicator(y: Any) -> bool:

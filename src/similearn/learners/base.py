@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 import similearn
-from similearn._utils.labels import Labels, encode_labels, is_indicator
+from similearn._utils.labels import Labels, encode_labels, is_indicator, warn_of_minus_one
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_real, is_auto, warn
 from similearn.constraints import Constraints, Pairs
@@ -99,8 +99,15 @@ class MetricLearner(BaseEstimator):
         check_supervision(X, y)
         return kind
 
-    def _encode_labels(self, y: Any) -> Labels:
-        labels = encode_labels(y)
+    def _partial_labels(self, y: Any, unlabeled_label: Any) -> Labels:
+        """For a learner that uses the unlabelled rows too."""
+        labels = encode_labels(y, unlabeled_label)
+        labels.require_contrast()
+        warn_of_minus_one(labels, "None or NaN, or set unlabeled_label=-1")
+        return labels
+
+    def _encode_labels(self, y: Any, unlabeled_label: Any = None) -> Labels:
+        labels = encode_labels(y, unlabeled_label)
         labels.require_contrast()
         self._warn_of_unlabelled(len(labels.codes) - len(labels.order))
         return labels
@@ -146,10 +153,15 @@ def usable_pairs(pairs: Pairs, coincide: Array) -> Pairs:
     return usable
 
 
+def fade(n_rows: int, rank: int) -> float:
+    """The share of its strength that alpha="auto" keeps, which falls as n/d grows."""
+    return float(1 / np.sqrt(1 + n_rows / (100 * rank)))
+
+
 def resolve_alpha(
     alpha: Any, strength: float, n_rows: int, rank: int, *, positive: bool = False
 ) -> float:
     """The user's `alpha`; for "auto", the learner's `strength`, faded as n/d grows."""
     if is_auto(alpha, "alpha"):
-        return float(strength / np.sqrt(1 + n_rows / (100 * rank)))
+        return float(strength * fade(n_rows, rank))
     return check_real(alpha, "alpha", closed="neither" if positive else "left")

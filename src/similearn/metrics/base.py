@@ -94,6 +94,10 @@ class Metric(Frozen, ABC):
         """For constructors: set the properties that depend on their arguments."""
         vars(self).update(properties)
 
+    def _check_whole(self, items: Items, name: str) -> Items:
+        """Validate items before blocks are taken of them, so that an error names the right row."""
+        return items
+
     def _encode(self, items: Items, info: Items, *, query: bool) -> Items:
         """Validate one side's items, and return a list, array or sparse matrix, a row to each."""
         return items if getattr(items, "ndim", 1) > 1 else list(items)
@@ -157,8 +161,11 @@ class VectorMetric(Metric):
 
     input_kind = "vector"
 
+    def _check_whole(self, items: Items, name: str) -> Matrix:
+        return check_vectors(items, name, allow_empty=True)
+
     def _encode(self, items: Items, info: Items, *, query: bool) -> Matrix:
-        vectors = check_vectors(items, "queries" if query else "references", allow_empty=True)
+        vectors = self._check_whole(items, "queries" if query else "references")
         if sparse.issparse(vectors):
             return vectors.astype(np.float64, copy=False)
         return np.ascontiguousarray(vectors, dtype=np.float64)

@@ -76,6 +76,16 @@ def to_dense(matrix: Matrix) -> Array:
     return matrix.toarray() if hasattr(matrix, "toarray") else matrix.copy()
 
 
+def squared_column_norms(matrix: Matrix) -> Array:
+    if not isinstance(matrix, DiagonalPlusLowRank):
+        return (matrix * matrix).sum(axis=0)
+    left, right, diagonal = matrix.left, matrix.right, matrix.diagonal
+    if left is None:
+        return diagonal**2
+    norms = np.sum(right @ (left.T @ left) * right, axis=1)
+    return norms if diagonal is None else norms + diagonal * (diagonal + 2 * (left * right).sum(1))
+
+
 def scale_columns(X: Matrix, factors: Array) -> Matrix:
     return sparse.csr_array(X.multiply(factors)) if sparse.issparse(X) else X * factors
 

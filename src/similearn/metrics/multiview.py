@@ -53,11 +53,13 @@ class MultiviewMahalanobis(Euclidean):
 
     def transform(self, X: Items) -> Array:
         """The space in which this metric is the Euclidean distance: r columns for each view."""
-        return self._embed(check_views(X, allow_empty=True))
+        return self._embed(self._check_whole(X, "X"))
+
+    def _check_whole(self, items: Items, name: str) -> Array:
+        return check_views(items, name, allow_empty=True)
 
     def _encode(self, items: Items, info: Items, *, query: bool) -> Array:
-        name = "queries" if query else "references"
-        return self._embed(check_views(items, name, allow_empty=True))
+        return self._embed(self._check_whole(items, "queries" if query else "references"))
 
     def _embed(self, views: Array) -> Array:
         if views.shape[1:] != self.scales.shape:

@@ -1,5 +1,8 @@
 """Forms: parameters give the values of listed pairs, and pair weights give the gradient."""
 
+from functools import cached_property
+from typing import Protocol
+
 import numpy as np
 from scipy import sparse
 
@@ -8,6 +11,15 @@ from similearn._kernels.simd import aligned_zeros
 from similearn._utils.memory import slices
 from similearn._utils.parallel import Workers
 from similearn._utils.typing import Array, Matrix
+
+
+class PairForm(Protocol):
+    """Squared distances as a function of a point; `FactorForm` documents the methods."""
+
+    def embed(self, point: Array, /) -> None: ...
+    def values(self, left: Array, right: Array) -> Array: ...
+    def gradient(self, left: Array, right: Array, weights: Array) -> Array: ...
+    def scatter(self, left: Array, right: Array, weights: Array) -> Array: ...
 
 
 class FactorForm:
@@ -19,17 +31,21 @@ class FactorForm:
     """
 
     def __init__(self, X: Matrix, n_components: int, workers: Workers) -> None:
-        self.X, self.workers, self.n_components = X, workers, n_components
-        n_rows = X.shape[0]
-        #: X Lᵀ, padded with zero columns.
-        self.embedding = aligned_zeros(n_rows, n_components, X.dtype)
-        self._pulls = aligned_zeros(n_rows, n_components, X.dtype)
+        self.X, self.workers, n_rows = X, workers, X.shape[0]
         # A sparse block would return a whole dense gradient for its few entries.
         step = n_rows if sparse.issparse(X) else max(2048, -(-n_rows // 16))
         self._blocks = [(rows, X[rows]) for rows in slices(n_rows, step)]
-        self._product_work = X.size * n_components / 8
+        self._resize(n_components)
+
+    def _resize(self, n_components: int) -> None:
+        self.n_components, self._product_work = n_components, self.X.size * n_components / 8
+        #: X Lᵀ, padded with zero columns.
+        self.embedding = aligned_zeros(self.X.shape[0], n_components, self.X.dtype)
+        self._pulls = aligned_zeros(self.X.shape[0], n_components, self.X.dtype)
 
     def embed(self, factor: Array) -> None:
+        if len(factor) != self.n_components:
+            self._resize(len(factor))
         transposed = np.zeros((self.X.shape[1], self.embedding.shape[1]), self.X.dtype)
         transposed[:, : self.n_components] = factor.T
 
@@ -63,11 +79,18 @@ class FactorForm:
 
     def scatter(self, left: Array, right: Array, weights: Array) -> Array:
         """Σ weight · (xᵢ - xⱼ)(xᵢ - xⱼ)ᵀ: the gradient in M of the same sum. X must be dense."""
+        product = self._times_X(self.laplacian_times_X(left, right, weights))
+        return (product + product.T) / 2
+
+    def laplacian_times_X(self, left: Array, right: Array, weights: Array) -> Array:
+        """For each row of a dense X, Σ weight · (itself - its partner)."""
+        return self._laplacian(self._padded_X, left, right, weights)[:, : self.X.shape[1]]
+
+    @cached_property
+    def _padded_X(self) -> Array:
         points = aligned_zeros(self.X.shape[0], self.X.shape[1], self.X.dtype)
         points[:, : self.X.shape[1]] = self.X
-        pulls = self._laplacian(points, left, right, weights)
-        product = self._times_X(pulls[:, : self.X.shape[1]])
-        return (product + product.T) / 2
+        return points
 
     def _laplacian(self, points: Array, left: Array, right: Array, weights: Array) -> Array:
         out = self._pulls if points is self.embedding else np.empty_like(points)

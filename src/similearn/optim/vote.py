@@ -25,7 +25,7 @@ def vote_chances(
     padded as by `aligned_zeros`, and has more than k rows. `labels` are sorted codes from 0 up.
     """
     if k > _MAX_FLOAT32_VOTERS and embedding.dtype == np.float32:
-        wide = aligned_zeros(*embedding.shape, np.float64)
+        wide = aligned_zeros(len(embedding), embedding.shape[1], np.float64)
         wide[:] = embedding
         scores, pulls = vote_chances(wide, wide.shape[1], labels, k, workers)
         return scores, pulls.astype(np.float32)
@@ -46,7 +46,7 @@ def vote_chances(
         return aligned_zeros(count * (k + 1), 1, dtype).reshape(count, k + 1, -1)
 
     def visit(rows: slice) -> Array:
-        pulls = aligned_zeros(*embedding.shape, dtype)
+        pulls = aligned_zeros(len(embedding), embedding.shape[1], dtype)
         scratch = (
             np.empty(n_rows + 1, np.intp),
             np.empty(n_classes + 1, np.intp),

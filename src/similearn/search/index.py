@@ -10,7 +10,7 @@ from similearn._utils.items import check_column_order, concatenate, count, take
 from similearn._utils.memory import BLOCK_ENTRIES, check_memory, slices
 from similearn._utils.parallel import Workers
 from similearn._utils.typing import Array, Items
-from similearn._utils.validation import check_count, check_vectors
+from similearn._utils.validation import check_count
 from similearn.metrics import Metric
 
 from .resolve import resolve_metric
@@ -137,10 +137,7 @@ class ReferenceIndex(Frozen):
         check_column_order(queries, self.items)
         if info is not None and count(info) != count(queries):
             raise ValueError(f"query_info has {count(info)} entries for {count(queries)} items.")
-        if self.metric.input_kind == "vector":
-            # Checked whole, so that an error counts rows from the first query.
-            queries = check_vectors(queries, "queries", allow_empty=True)
-        return queries, info
+        return self.metric._check_whole(queries, "queries"), info
 
     def _encode_queries(self, queries: Items, info: Items, block: slice) -> Items:
         encoded = self.metric._encode_side(take(queries, block), take(info, block), query=True)

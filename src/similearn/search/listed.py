@@ -5,7 +5,6 @@ import numpy as np
 from similearn._utils.items import take
 from similearn._utils.memory import row_blocks
 from similearn._utils.typing import Array, Items
-from similearn._utils.validation import check_vectors
 from similearn.constraints import TwoSided
 from similearn.metrics import Metric
 
@@ -18,10 +17,8 @@ def take_side(X: Items, rows: Array, *, query: bool) -> Items:
 
 
 def check_items(metric: Metric, X: Items) -> Items:
-    """Check vectors whole, before rows are taken, so that an error names the row of X."""
-    if metric.input_kind == "vector" and not isinstance(X, TwoSided):
-        return check_vectors(X)
-    return X
+    """Check the items whole, before rows are taken, so that an error names the row of X."""
+    return X if isinstance(X, TwoSided) else metric._check_whole(X, "X")
 
 
 def closeness(metric: Metric, X: Items, pairs: Array, sample_info: Items = None) -> Array:

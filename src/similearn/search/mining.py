@@ -45,11 +45,7 @@ def mine_pairs(
     Pairs
         Over the rows of X as given.
     """
-    near, far = _mine(X, y, n_neighbors, n_impostors, metric, unlabeled_label, n_jobs)
-    others = np.hstack([near, far])
-    anchors, places = np.nonzero(others >= 0)
-    indices = np.column_stack([anchors, others[anchors, places]])
-    return Pairs(indices, places < n_neighbors, n_samples=len(others))
+    return listed_pairs(*_mine(X, y, n_neighbors, n_impostors, metric, unlabeled_label, n_jobs))
 
 
 def mine_triplets(
@@ -66,7 +62,19 @@ def mine_triplets(
 
     The arguments are those of `mine_pairs`.
     """
-    near, far = _mine(X, y, n_neighbors, n_impostors, metric, unlabeled_label, n_jobs)
+    return listed_triplets(*_mine(X, y, n_neighbors, n_impostors, metric, unlabeled_label, n_jobs))
+
+
+def listed_pairs(near: Array, far: Array) -> Pairs:
+    """From each row's lists of similar and of dissimilar rows, in which -1 is a gap."""
+    others = np.hstack([near, far])
+    anchors, places = np.nonzero(others >= 0)
+    indices = np.column_stack([anchors, others[anchors, places]])
+    return Pairs(indices, places < near.shape[1], n_samples=len(others))
+
+
+def listed_triplets(near: Array, far: Array) -> Triplets:
+    """Every combination from the same lists."""
     anchors, i, j = np.nonzero((near >= 0)[:, :, None] & (far >= 0)[:, None, :])
     indices = np.column_stack([anchors, near[anchors, i], far[anchors, j]])
     return Triplets(indices, n_samples=len(near))
@@ -90,7 +98,7 @@ def _mine(
     labels.require_contrast()
     return (
         closest_of_own_class(metric, X, labels, n_neighbors, n_jobs)[1],
-        _closest_of_other_classes(metric, X, labels, n_impostors, n_jobs),
+        closest_of_other_classes(metric, X, labels, n_impostors, n_jobs),
     )
 
 
@@ -106,7 +114,7 @@ def closest_of_own_class(
     return values, rows
 
 
-def _closest_of_other_classes(
+def closest_of_other_classes(
     metric: Metric, X: Items, labels: Labels, k: int, n_jobs: int | None
 ) -> Array:
     rows = np.full((count(X), k), -1)

@@ -17,6 +17,7 @@ from similearn.constraints import Constraints, Pairs, TwoSided
 from similearn.constraints.checks import check_supervision, require_signs
 from similearn.evaluation import split_constraints
 from similearn.learners.base import MetricLearner
+from similearn.metrics.multiview import check_views
 from similearn.search import sample_pairs
 from similearn.search.listed import closeness
 
@@ -191,8 +192,9 @@ class PairVerifier(MetricTask):
     ) -> Pairs:
         """Fit the learner on some items; return pairs among the others, as rows of X."""
         kind = self.metric.description.input_kind if isinstance(self.metric, MetricLearner) else ""
-        if kind == "vector" and not isinstance(X, TwoSided):
-            check_vectors(X)  # Whole, so that an error names the row of X.
+        check = {"vector": check_vectors, "views": check_views}.get(kind)
+        if check and not isinstance(X, TwoSided):
+            check(X)  # Whole, so that an error names the row of X.
         supervision = y if isinstance(y, Pairs) else encode_labels(y)
         train, held = hold_out_items(X, supervision, self.validation_size, rng)
         try:

@@ -8,12 +8,14 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from similearn._utils.labels import Labels
 from similearn._utils.typing import Array, Items, Matrix
-from similearn._utils.validation import check_count, check_features, check_option, check_real
+from similearn._utils.validation import check_count, check_features, check_option, check_real, warn
 from similearn.constraints import TwoSided
 from similearn.learners.base import MetricLearner
 from similearn.metrics import Mahalanobis
-from similearn.metrics.matrices import to_dense
+from similearn.metrics.matrices import squared_column_norms, to_dense
+from similearn.optim.convex import Optimum
 
 from ._reduction import check_n_components
 
@@ -32,6 +34,11 @@ class MahalanobisLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Metr
     def components_(self) -> Array:
         """L as a dense (n_components, n_features) array, with M = LᵀL."""
         return to_dense(self.metric_.factor)
+
+    @property
+    def feature_weights_(self) -> Array:
+        """The diagonal of M, which is zero for a feature that the metric ignores."""
+        return squared_column_norms(self.metric_.factor)
 
     def transform(self, X: Items) -> Array:
         """X Lᵀ: the space in which the learned metric is the Euclidean distance."""
@@ -56,6 +63,25 @@ class MahalanobisLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Metr
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         tags.input_tags.sparse = self._takes_sparse
         return tags
+
+    def _labelled_rows(
+        self, X: Matrix, y: Any, needed: int = 2, unlabeled_label: Any = None
+    ) -> tuple[Matrix, Labels]:
+        """Those rows in class order, and their labels. It warns of classes below `needed` rows."""
+        labels = self._encode_labels(y, unlabeled_label)
+        self._warn_of_small_classes(labels, needed)
+        return X[labels.order], Labels(labels.classes, labels.codes[labels.order])
+
+    def _record(self, optimum: Optimum) -> None:
+        """Keep what the solver reports, and warn if it fell short or found nothing to learn."""
+        self._warn_if_short(optimum.converged, optimum.n_iter, self.max_iter)
+        if not optimum.point.any():
+            warn(
+                f"{type(self).__name__}'s metric has collapsed to zero: no direction meets the "
+                "constraints well enough to pay its penalty. Lower alpha, or use other features."
+            )
+        self.objective_, self.residual_ = optimum.objective, optimum.residual
+        self.n_iter_ = optimum.n_iter
 
     def _check_fit_input(self, X: Items, y: Any) -> tuple[Matrix, str]:
         """X as vectors, and the kind of supervision that y is."""

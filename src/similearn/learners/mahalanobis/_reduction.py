@@ -15,9 +15,8 @@ def is_share(n_components: Any) -> bool:
 def check_n_components(n_components: Any, width: int) -> None:
     if n_components is None:
         return
-    if not isinstance(n_components, Real) or not (
-        0 < n_components < 1 if is_share(n_components) else n_components >= 1
-    ):
+    is_count = isinstance(n_components, Integral) and int(n_components) >= 1
+    if not (is_count or (is_share(n_components) and 0 < n_components < 1)):
         raise ValueError(
             "n_components must be None, a whole number from 1 up, or a share strictly between "
             f"0 and 1; got {n_components!r}."

@@ -21,7 +21,7 @@ from similearn.metrics import Euclidean, Minkowski
 from similearn.optim.forms import FactorForm
 from similearn.search import ReferenceIndex
 from similearn.search.listed import closeness
-from similearn.search.mining import _closest_of_other_classes
+from similearn.search.mining import closest_of_other_classes
 from similearn.search.targets import find_targets
 
 from ._base import fix_signs
@@ -84,7 +84,7 @@ class ClassNeighborhoods:
 
     def repulsed(self, embedding: Array, k: int, n_jobs: int) -> tuple[Array, Array]:
         """As `PairNeighborhoods.repulsed`."""
-        others = _closest_of_other_classes(Euclidean(), embedding, self._labels, k, n_jobs)
+        others = closest_of_other_classes(Euclidean(), embedding, self._labels, k, n_jobs)
         x, z = self.pairs.indices.T
         return others[z], others[x]
 

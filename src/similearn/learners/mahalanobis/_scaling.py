@@ -4,6 +4,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.spatial.distance import pdist, squareform
 
+from similearn._utils.labels import Labels, class_means
 from similearn._utils.typing import Array, Matrix
 
 
@@ -80,3 +81,17 @@ def span(points: Array, rounding: Array) -> Array | None:
     keep = deviations > np.maximum(floor, 2 * np.sqrt(axes**2 @ rounding**2))
     keep[0] = True
     return None if keep.sum() == width else axes[keep].T
+
+
+def within_class_unit(points: Matrix, labels: Labels) -> float:
+    """The median distance of a row from its class's mean; failing that, the points' own unit."""
+    means = class_means(points, labels.codes)
+    if sparse.issparse(points):
+        rows = np.repeat(np.arange(points.shape[0]), np.diff(points.indptr))
+        own = means[labels.codes[rows], points.indices]
+        squares = np.bincount(rows, points.data * (points.data - 2 * own), points.shape[0])
+        squares += np.sum(means**2, axis=1)[labels.codes]
+        squares[squares < 1e-12] = 0
+    else:
+        squares = np.sum((points - means[labels.codes]) ** 2, axis=1)
+    return float(np.sqrt(np.median(squares[squares > 1e-24]))) if squares.max() > 1e-24 else 1.0

@@ -1,4 +1,4 @@
-"""The coordinates in which a rotation-invariant learner works."""
+"""The coordinates in which a learner works."""
 
 from typing import Any
 
@@ -20,12 +20,14 @@ class WorkingSpace:
     `points` is (X - mean) * `column_scales` @ `basis`, at a scale of about 1 even without
     `standardise`. Directions in which X is constant get no coordinate, so no weight can grow
     there, and a wide X costs only as much as it has rows. A sparse X stays sparse, so it is only
-    partly centred, and its basis is None, the identity.
+    partly centred, and its basis is None, the identity. So is the basis without `rotate`, for
+    learners that tell features apart.
     """
 
-    def __init__(self, X: Matrix, *, standardise: bool) -> None:
+    def __init__(self, X: Matrix, *, standardise: bool, rotate: bool = True) -> None:
         self.n_rows, self.n_features = X.shape
         self.basis: Array | None = None
+        self._standardised, self._gain = standardise, 1.0
         if sparse.issparse(X):
             self.points, self.column_scales = scale_sparse(X, standardise=standardise)
             return
@@ -40,7 +42,8 @@ class WorkingSpace:
         self.column_scales = 1 / np.where(deviations > 0, deviations, np.inf)
         # The rank is judged on standardised columns, where small units are not mistaken for noise.
         magnitudes = abs(X).mean(axis=0, dtype=np.float64) * self.column_scales
-        self.basis = span(points, np.finfo(X.dtype).eps * magnitudes)
+        if rotate:
+            self.basis = span(points, np.finfo(X.dtype).eps * magnitudes)
         if not standardise:
             self.column_scales = np.full(self.n_features, 1 / deviations.max())
             relative = deviations / deviations.max()
@@ -52,6 +55,18 @@ class WorkingSpace:
     @property
     def rank(self) -> int:
         return int(self.points.shape[1])
+
+    def unit_conversion(self, degree: int) -> float:
+        """α for M on `points`, over α for M on X (standardised, if so asked), for the same penalty.
+
+        `degree` is that of the penalty in M.
+        """
+        gain = self._gain if self._standardised else self.column_scales.max()
+        return float(np.exp(np.clip(2 * degree * np.log(gain), -400, 400)))
+
+    def magnify(self, gain: float) -> None:
+        self.points, self.column_scales = self.points * gain, self.column_scales * gain
+        self._gain *= gain
 
     def to_features(self, factor: Array) -> Array:
         """The same map, applied to the features of X instead of the coordinates."""
@@ -94,9 +109,11 @@ def working_dtype(tol: float, spread: float) -> Any:
     return np.float32 if tol >= 1e-5 and spread * 1e-7 < 0.3 * tol else np.float64
 
 
-def check_solver_memory(n_components: int, width: int) -> None:
+def check_solver_memory(
+    n_components: int, width: int, cure: str = "Set a smaller n_components"
+) -> None:
     check_memory(
         8 * (2 * MEMORY + 12) * n_components * width,
         f"Optimising a {n_components} x {width} map",
-        "Set a smaller n_components, or reduce the features with PCA",
+        f"{cure}, or reduce the features with PCA",
     )

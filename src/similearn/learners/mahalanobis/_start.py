@@ -9,9 +9,18 @@ from sklearn.utils import check_random_state
 
 from similearn._utils.typing import Array, Matrix, Seed
 from similearn._utils.validation import check_option, check_vectors
+from similearn.optim.descent import whitening
 
 from ._reduction import is_share
 from ._space import WorkingSpace, principal_axes
+
+#: The mean d² along one direction, in units of a typical whole d², past which a start shrinks it.
+WIDEST = 100
+
+
+def near_identity(mean_scatter: Array) -> Array:
+    """A factor of the identity, but shrunk along the direction of any far row or class."""
+    return whitening(np.eye(len(mean_scatter)) + mean_scatter / WIDEST)[0]
 
 
 def fitted_rows(n_components: float | None, init: Any, default: int) -> int:
@@ -69,11 +78,21 @@ def _given_factor(init: Any, space: WorkingSpace, n_components: int) -> Array:
             f"({n_components}, {space.n_features}), with no more rows than columns."
         )
     factor = factor.toarray() if sparse.issparse(factor) else factor
-    _, lengths, axes = linalg.svd(space.from_features(factor), full_matrices=False)
-    if lengths[0] <= 1e-12 * abs(space.from_features(abs(factor))).max():
+    working = space.from_features(factor)
+    if linalg.norm(working, 2) <= 1e-12 * abs(space.from_features(abs(factor))).max():
         raise ValueError("init maps every row of X to the same point. Use init='auto'.")
-    # A direction of length zero has zero gradient, and would never grow.
-    return np.maximum(lengths, 1e-3 * lengths[0])[:, None] * axes
+    return _lifted(working)
+
+
+def resumed_factor(space: WorkingSpace, components: Array, n_rows: int) -> Array:
+    """An earlier fit's map as a start with `n_rows` rows."""
+    return _lifted(space.from_features(resized(components, n_rows)))
+
+
+def _lifted(factor: Array) -> Array:
+    """Of full rank: a direction of length zero has zero gradient, and would never grow."""
+    _, lengths, axes = linalg.svd(factor, full_matrices=False)
+    return np.maximum(lengths, 1e-3 * (lengths[0] or 1e3))[:, None] * axes
 
 
 def _discriminants(points: Array, indicator: Matrix) -> Array:

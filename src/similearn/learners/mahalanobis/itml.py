@@ -8,17 +8,15 @@ from similearn._utils.fitting import all_or_nothing
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Seed
-from similearn._utils.validation import check_count, check_option, is_auto, warn
-from similearn.constraints import Pairs
-from similearn.learners.base import Description, resolve_alpha, usable_pairs
-from similearn.metrics import Euclidean, Mahalanobis
-from similearn.search import as_constraints
-from similearn.search.listed import closeness
+from similearn._utils.validation import check_option, warn
+from similearn.learners.base import Description, resolve_alpha
+from similearn.metrics import Mahalanobis
 
 from ._base import MahalanobisLearner
 from ._itml_solver import BoundedPairsProblem, solve
 from ._prior import PriorSpace
 from ._space import check_solver_memory
+from ._supervision import random_pairs, rows_used, squared_lengths, usable
 
 
 class ITML(MahalanobisLearner):
@@ -135,7 +133,9 @@ class ITML(MahalanobisLearner):
         """Learn from the rows of X and their class labels, or `Pairs` of them, y."""
         check_option(self.loss, "loss", ("logdet", "hinge"))
         X, kind = self._check_fit_input(X, y)
-        X, pairs = (X, y) if kind == "pairs" else self._draw_pairs(X, y)
+        if kind == "labels":
+            X, labels = self._labelled_rows(X, y)
+            y = random_pairs(labels, self.n_constraints, self.random_state)
 
         with (
             Workers(self.n_jobs) as workers,
@@ -144,15 +144,12 @@ class ITML(MahalanobisLearner):
             space = PriorSpace(X, self.prior, standardise=self.scale == "auto")
             rank = space.points.shape[1]
             check_solver_memory(rank, rank)
-            squares = closeness(Euclidean(), space.points, pairs.indices) ** 2
-            coincide = squares <= 1e-24 * space.points.var(axis=0).sum()
-            squares = squares[~coincide & (pairs.weights > 0)]
-            pairs = usable_pairs(pairs, coincide)
+            pairs = usable(y, space.points)
+            squares = squared_lengths(space.points, pairs.indices)
             u, v = bounds = self._resolve_bounds(squares)
             hinge_unit = v if self.loss == "hinge" else 1.0
             strength = hinge_unit * pairs.weights.sum() / (10 * rank)
-            n_rows = len(np.unique(pairs.indices))
-            alpha = resolve_alpha(self.alpha, strength, n_rows, rank, positive=True)
+            alpha = resolve_alpha(self.alpha, strength, rows_used(pairs), rank, positive=True)
 
             # In units of v, float32 holds the distances whatever the units of X.
             problem = BoundedPairsProblem(
@@ -170,17 +167,6 @@ class ITML(MahalanobisLearner):
         self.duality_gap_ = hinge_unit * solution.duality_gap
         self.bounds_, self.alpha_, self.n_iter_ = bounds, alpha, solution.n_iter
         return self
-
-    def _draw_pairs(self, X: Array, y: Any) -> tuple[Array, Pairs]:
-        """The labelled rows, and pairs of them."""
-        labels = self._encode_labels(y)
-        self._warn_of_small_classes(labels, needed=2)
-        if is_auto(self.n_constraints, "n_constraints"):
-            wanted = int(np.clip(10 * len(labels.order), 2000, 200_000))
-        else:
-            wanted = check_count(self.n_constraints, "n_constraints", minimum=2)
-        pairs = as_constraints(labels, "pairs", wanted, self.random_state)
-        return X[labels.order], pairs[labels.order]
 
     def _resolve_bounds(self, squares: Array) -> Array:
         if isinstance(self.bounds, str):

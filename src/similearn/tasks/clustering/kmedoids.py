@@ -12,9 +12,9 @@ from similearn._utils.progress import Report
 from similearn._utils.typing import Array
 from similearn.search import ReferenceIndex
 
-from ._alternation import Alternation
-from ._links import Links
-from ._partition import Partition, best_of
+from .alternation import Alternation
+from .links import Links
+from .partition import Partition, best_of
 
 _ITEM_BLOCK = 512
 #: How many items near the medoids are tried as replacements, where not all can be.

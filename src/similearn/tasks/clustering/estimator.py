@@ -18,12 +18,12 @@ from similearn.constraints import TwoSided
 from similearn.constraints.checks import check_supervision
 from similearn.metrics import Euclidean
 from similearn.search import ReferenceIndex
+from similearn.tasks._base import MetricTask
 
-from ._base import MetricTask
-from ._kmeans import has_embedding, kmeans
-from ._kmedoids import Medoids, kmedoids, linked_kmedoids_runs
-from ._links import Links, read_links
-from ._partition import Partition, best_of
+from .kmeans import has_embedding, kmeans
+from .kmedoids import Medoids, kmedoids, linked_kmedoids_runs
+from .links import Links, read_links
+from .partition import Partition, best_of
 
 
 class MetricClustering(ClusterMixin, MetricTask):

@@ -6,9 +6,9 @@ import numpy as np
 
 from similearn._utils.typing import Array
 
-from ._assignment import Assigner
-from ._links import Links
-from ._partition import Partition
+from .assignment import Assigner
+from .links import Links
+from .partition import Partition
 
 
 class Centres(Protocol):

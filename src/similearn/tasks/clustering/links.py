@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from similearn._utils.labels import Labels, encode_labels, is_indicator
+from similearn._utils.labels import Labels, encode_labels, is_indicator, warn_of_minus_one
 from similearn._utils.memory import check_memory
 from similearn._utils.typing import Array, Matrix
 from similearn._utils.validation import warn
@@ -107,8 +107,7 @@ def read_links(y: Any, constrain: bool | str, *, learns: bool) -> Links | None:
         raise
     if not len(labels.classes):
         raise ValueError("y has no labelled row (all are NaN or None). Leave y out.")
-    if {-1, 0, 1} <= set(labels.classes.tolist()):
-        warn("The label -1 counts as a class. Mark unlabelled rows with None or NaN.")
+    warn_of_minus_one(labels)
     if constrain is True or len(labels.order) < len(labels.codes):
         return Links.from_labels(labels)
     if not learns:

@@ -7,20 +7,21 @@ import numpy as np
 from scipy import sparse
 from sklearn.cluster import KMeans, kmeans_plusplus
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.extmath import row_norms, safe_sparse_dot
+from sklearn.utils.extmath import row_norms
 from threadpoolctl import ThreadpoolController
 
+from similearn._utils.labels import averaging, class_means
 from similearn._utils.memory import check_memory
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import Report
 from similearn._utils.typing import Array, Matrix
 from similearn.metrics import Euclidean, Metric
 from similearn.metrics._vectors import squared_distances
+from similearn.tasks._pipeline_metric import PipelineMetric
 
-from ._alternation import Alternation
-from ._links import Links
-from ._partition import Partition, best_of
-from ._pipeline_metric import PipelineMetric
+from .alternation import Alternation
+from .links import Links
+from .partition import Partition, best_of
 
 
 def has_embedding(metric: Metric) -> bool:
@@ -42,15 +43,10 @@ class Means:
         return squared_distances(self.points, centres)
 
     def moved(self, labels: Array, costs: Array) -> Array:
-        return safe_sparse_dot(_averaging(labels), self.points, dense_output=True)
+        return class_means(self.points, labels)
 
     def settled(self, old: Array, new: Array) -> bool:
         return bool(((new - old) ** 2).sum() <= self._least_shift)
-
-
-def _averaging(labels: Array) -> Matrix:
-    """The sparse matrix that takes the mean of the rows with each label."""
-    return sparse.csr_array((1 / np.bincount(labels)[labels], (labels, np.arange(len(labels)))))
 
 
 def kmeans(
@@ -84,7 +80,7 @@ def kmeans(
                 return _unconstrained(means, n_clusters, seed, max_iter, tol)
     else:
         alternation = Alternation(means, links, max_iter)
-        groups, sizes = _averaging(links.groups) @ means.points, np.bincount(links.groups)
+        groups, sizes = averaging(links.groups) @ means.points, np.bincount(links.groups)
 
         def run(seed: int) -> Partition:
             start = kmeans_plusplus(groups, n_clusters, sample_weight=sizes, random_state=seed)[0]
@@ -106,7 +102,7 @@ def _unconstrained(
     converged = model.n_iter_ < max_iter
     if not converged:  # KMeans does not say whether its last iteration was enough.
         used, labels = np.unique(model.labels_, return_inverse=True)
-        following = safe_sparse_dot(_averaging(labels), means.points, dense_output=True)
+        following = class_means(means.points, labels)
         converged = means.settled(model.cluster_centers_[used], following)
     return Partition(
         model.cluster_centers_, model.labels_, float(model.inertia_), model.n_iter_, converged

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from similearn._kernels.cannot_links import break_out, descend, place_tightest_first
 from similearn._utils.typing import Array
 
-from ._links import Links
+from .links import Links
 
 _REPAIR_SWEEPS = 200
 
@@ -61,7 +61,9 @@ class Assigner:
         wins = (heavier < 0) | ((heavier == 0) & (dearer < 0))
         return np.where(wins[self._parts], rival, kept)
 
-    def _problem(self, weights: Array, costs: Array, labels: Array) -> tuple[Array, ...]:
+    def _problem(
+        self, weights: Array, costs: Array, labels: Array
+    ) -> tuple[Array, Array, Array, Array, Array, Array]:
         """The arguments with which every kernel begins."""
         clashes = np.empty(costs.shape[1], np.int64)
         return self._starts, self._others, weights, costs, labels, clashes

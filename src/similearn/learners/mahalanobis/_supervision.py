@@ -1,0 +1,115 @@
+"""From labels or constraints to the constraints that a learner fits."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from similearn._utils.labels import Labels
+from similearn._utils.memory import check_memory
+from similearn._utils.typing import Array, Matrix, Seed
+from similearn._utils.validation import check_count, is_auto, warn
+from similearn.constraints import Constraints, Pairs, Triplets
+from similearn.learners.base import usable_pairs
+from similearn.metrics import Euclidean
+from similearn.optim.comparisons import Comparisons
+from similearn.search import as_constraints
+from similearn.search.listed import closeness
+from similearn.search.mining import (
+    closest_of_other_classes,
+    closest_of_own_class,
+    listed_pairs,
+    listed_triplets,
+)
+
+
+def random_pairs(labels: Labels, n_constraints: Any, random_state: Seed) -> Pairs:
+    """Half of them similar. "auto" is ten for each row, within 2,000 and 200,000."""
+    if is_auto(n_constraints, "n_constraints"):
+        wanted = int(np.clip(10 * len(labels.order), 2000, 200_000))
+    else:
+        wanted = check_count(n_constraints, "n_constraints", minimum=2)
+    return as_constraints(labels, "pairs", wanted, random_state)
+
+
+def mined(
+    kind: str, points: Matrix, labels: Labels, n_neighbors: int, n_impostors: int, n_jobs: Any
+) -> Any:
+    """Pairs or triplets of each row with its closest rows of the same class and of others.
+
+    Each row also gets one row of another class that may be far away. Without those, a metric of
+    low rank is free to lay two classes that were never neighbours on top of each other.
+    """
+    k = int(min(check_count(n_neighbors, "n_neighbors"), labels.sizes.max() - 1))
+    m = int(min(check_count(n_impostors, "n_impostors"), len(labels.order) - labels.sizes.min()))
+    n_constraints = len(labels.order) * (k + m + 1 if kind == "pairs" else k * (m + 1))
+    check_memory(
+        250 * n_constraints, f"Fitting {n_constraints} {kind}", "Lower n_neighbors or n_impostors"
+    )
+    # On a grid, equal distances tie in the same way whatever the units of X.
+    points = points.copy()
+    values = points.data if sparse.issparse(points) else points
+    values.round(12, out=values)
+    near = closest_of_own_class(Euclidean(), points, labels, k, n_jobs)[1]
+    far = closest_of_other_classes(Euclidean(), points, labels, m, n_jobs)
+    spread = _across_classes(points, labels)
+    spread[(far == spread[:, None]).any(axis=1)] = -1
+    return (listed_pairs if kind == "pairs" else listed_triplets)(near, np.c_[far, spread])
+
+
+def _across_classes(points: Matrix, labels: Labels) -> Array:
+    """For each labelled row, a row of another class; a class's rows go round all the others.
+
+    The choice goes by distance from the origin, so it does not depend on the order of the rows.
+    """
+    rows, n_classes = labels.order, len(labels.classes)
+    rows = rows[np.lexsort(((points * points).sum(axis=1)[rows], labels.codes[rows]))]
+    own = labels.codes[rows]
+    ranks = np.arange(len(rows)) - labels.starts[own]
+    other = (own + 1 + ranks % (n_classes - 1)) % n_classes
+    partners = np.full(len(labels.codes), -1)
+    partners[rows] = rows[labels.starts[other] + ranks % labels.sizes[other]]
+    return partners
+
+
+def squared_lengths(points: Matrix, pairs: Array) -> Array:
+    """Of the listed pairs of centred points; zero where they differ only by rounding."""
+    squares = closeness(Euclidean(), points, pairs) ** 2
+    return squares * (squares > 1e-24 * (points * points).sum() / points.shape[0])
+
+
+def typical_square(points: Matrix, left: Array, right: Array) -> float:
+    """The median squared length of the pairs that have one, which a far row does not sway."""
+    squares = squared_lengths(points, np.column_stack([left, right]))
+    return float(np.median(squares[squares > 0]))
+
+
+def curvature_weights(points: Matrix, pairs: Comparisons, unit: float) -> Array:
+    """How much each pair bends the loss, if the typical one has a d² of `unit`.
+
+    A pair that is meant to be far, and is very far already, no longer counts for its length.
+    """
+    squares = squared_lengths(points, np.column_stack([pairs.left, pairs.right]))
+    near, far = pairs.pair_weights(+1), pairs.pair_weights(-1)
+    return near + far / np.maximum(squares / (10 * unit), 1)
+
+
+def usable(constraints: Any, points: Matrix) -> Any:
+    """Without the constraints that have no weight, or ask to part two equal items."""
+    if isinstance(constraints, Pairs):
+        return usable_pairs(constraints, squared_lengths(points, constraints.indices) == 0)
+    far = constraints.indices[:, [0, 2] if isinstance(constraints, Triplets) else [2, 3]]
+    coincide = squared_lengths(points, far) == 0
+    kept = constraints.select(~coincide & (constraints.weights > 0))
+    if not kept.n_constraints:
+        raise ValueError(
+            f"In all the {constraints.kind} the far pair joins two equal items, which no metric "
+            "can part. Drop the duplicate rows."
+        )
+    if coincide.any():
+        warn(f"{coincide.sum()} {constraints.kind} with a far pair at distance zero were skipped.")
+    return kept
+
+
+def rows_used(constraints: Constraints) -> int:
+    return int(np.count_nonzero(np.bincount(constraints.indices.ravel())))

@@ -1,0 +1,122 @@
+"""Pairs, triplets and quadruplets as sums of squared distances, and a loss on them."""
+
+import numpy as np
+from scipy import sparse
+
+from similearn._utils.typing import Array
+from similearn.constraints import Constraints, Pairs, Triplets
+
+from .box_dual import DualHinge
+from .forms import PairForm
+from .losses import Loss, hinge
+from .scalar import root_of_rising
+from .terms import Tangent, Term
+
+
+class Comparisons:
+    """For each constraint, the quantity that it wants small: d²(near) - d²(far), or ±d².
+
+    The distinct pairs are (`left`, `right`), so a distance that many triplets share is computed
+    once.
+    """
+
+    def __init__(self, constraints: Constraints) -> None:
+        rows, self.weights = constraints.indices, constraints.weights
+        #: For pairs, +1 if similar and -1 if not. None for the other kinds.
+        self.signs: Array | None = None
+        if isinstance(constraints, Pairs):
+            signs = self.signs = np.where(constraints.similar, 1.0, -1.0)
+        else:
+            rows = rows[:, [0, 1, 0, 2]] if isinstance(constraints, Triplets) else rows
+            signs = np.tile([1.0, -1.0], len(rows))
+        ends = np.sort(rows.reshape(-1, 2), axis=1)
+        keys, columns = np.unique(ends @ [len(constraints), 1], return_inverse=True)
+        self.left, self.right = np.array(np.divmod(keys, len(constraints)), np.int32)
+        offsets = np.arange(0, len(signs) + 1, rows.shape[1] // 2)
+        self._sums = sparse.csr_array((signs, columns, offsets), shape=(len(rows), len(keys)))
+        self._spread = self._sums.T
+
+    def of(self, values: Array) -> Array:
+        """From the pairs' squared distances."""
+        return self._sums @ values
+
+    def to_pairs(self, slopes: Array) -> Array:
+        """From derivatives in the comparisons to derivatives in the pairs' squared distances."""
+        return self._spread @ slopes
+
+    def pair_weights(self, sign: int) -> Array:
+        """The weight of the constraints that want each pair near (+1), or far (-1)."""
+        return (sign * self._spread).maximum(0) @ self.weights
+
+
+class MarginLoss(Term):
+    """Σ weight · loss(margin + d²(near) - d²(far)), or for pairs loss(margin ± (d² - b)).
+
+    Unless it is given, the threshold b is at every point the best one there.
+    """
+
+    def __init__(
+        self,
+        form: PairForm,
+        comparisons: Comparisons,
+        loss: Loss,
+        margin: float,
+        threshold: float | None = None,
+    ) -> None:
+        self.form, self.comparisons, self.margin = form, comparisons, margin
+        self._exact_loss = loss
+        self._loss = DualHinge(len(comparisons.weights), margin) if loss is hinge else loss
+        self._learns_threshold = threshold is None
+        self.threshold, self._threshold_step = threshold or 0.0, 1.0
+
+    def __call__(self, point: Array) -> tuple[float, Array]:
+        pairs = self.comparisons
+        losses, slopes = self._loss(self._excess(point))
+        pulls = pairs.to_pairs(pairs.weights * slopes)
+        return float(pairs.weights @ losses), self.form.gradient(pairs.left, pairs.right, pulls)
+
+    def exact(self, point: Array) -> tuple[float, float]:
+        return self._exact(point)[:2]
+
+    def tangent(self, point: Array) -> Tangent:
+        pairs = self.comparisons
+        value, slack, slopes = self._exact(point)
+        pulls = pairs.to_pairs(pairs.weights * slopes)
+        return Tangent(value, self.form.scatter(pairs.left, pairs.right, pulls), slack)
+
+    def advance(self, point: Array) -> None:
+        if isinstance(self._loss, DualHinge):
+            self._loss.ascend(self._excess(point))
+
+    def sharpen(self) -> None:
+        if isinstance(self._loss, DualHinge):
+            self._loss.narrow()
+
+    def _exact(self, point: Array) -> tuple[float, float, Array]:
+        excess, weights = self._excess(point), self.comparisons.weights
+        losses, slopes = self._exact_loss(excess)
+        if not isinstance(self._loss, DualHinge):
+            return float(weights @ losses), 0.0, slopes
+        slopes = self._loss(excess)[1]
+        return float(weights @ losses), float(weights @ (losses - slopes * excess)), slopes
+
+    def _excess(self, point: Array) -> Array:
+        pairs = self.comparisons
+        self.form.embed(point)
+        excess = self.margin + pairs.of(self.form.values(pairs.left, pairs.right))
+        if pairs.signs is None:
+            return excess
+        if self._learns_threshold:
+            self._balance(excess, pairs.signs)
+        return excess - pairs.signs * self.threshold
+
+    def _balance(self, excess: Array, signs: Array) -> None:
+        """Set the threshold where similar and dissimilar pairs pull on it equally."""
+        signed_weights = signs * self.comparisons.weights
+
+        def slope(threshold: float) -> float:
+            return -float(signed_weights @ self._loss(excess - signs * threshold)[1])
+
+        best = root_of_rising(slope, self.threshold, self._threshold_step)
+        self._threshold_step = max(2 * abs(best - self.threshold), 1e-9 * (1 + abs(best)))
+        self.threshold = best

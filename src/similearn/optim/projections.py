@@ -1,0 +1,34 @@
+"""Projections, and the proximal maps of the norms that make M sparse."""
+
+import numpy as np
+from scipy import linalg
+
+from similearn._utils.typing import Array
+
+
+def psd_factor(matrix: Array) -> Array:
+    """A square L such that LᵀL is the positive semi-definite matrix nearest a symmetric one.
+
+    A column of zeros stays exactly zero.
+    """
+    eigenvalues, axes = linalg.eigh(matrix, driver="evd")
+    return (axes * np.sqrt(np.maximum(eigenvalues, 0))).T * matrix.any(axis=0)
+
+
+def onto_simplex(vector: Array) -> Array:
+    """The nearest non-negative vector that sums to 1."""
+    vector = vector - vector.max()
+    falling = np.sort(vector)[::-1]
+    levels = (np.cumsum(falling) - 1) / np.arange(1, len(vector) + 1)
+    return np.maximum(vector - levels[falling > levels][-1], 0)
+
+
+def shrink_entries(matrix: Array, amount: float) -> Array:
+    """The proximal map of `amount` · Σ |Mᵢⱼ|."""
+    return matrix - np.clip(matrix, -amount, amount)
+
+
+def shrink_rows(matrix: Array, amount: float) -> Array:
+    """The proximal map of `amount` · Σᵢ ‖row i‖."""
+    lengths = np.linalg.norm(matrix, axis=1, keepdims=True)
+    return matrix * (1 - amount / np.maximum(lengths, amount))

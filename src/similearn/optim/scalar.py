@@ -1,0 +1,22 @@
+"""Minimising a convex function of one number, through its derivative."""
+
+from collections.abc import Callable
+from functools import cache
+
+from scipy.optimize import brentq
+
+_MAX_WIDENINGS = 200
+
+
+def root_of_rising(slope: Callable[[float], float], guess: float, step: float) -> float:
+    """Where a non-decreasing function is zero, sought outwards from `guess` in growing steps."""
+    slope = cache(slope)
+    sign = -1.0 if slope(guess) > 0 else 1.0
+    for _ in range(_MAX_WIDENINGS):
+        if slope(guess) == 0:
+            break
+        further = guess + sign * step
+        if sign * slope(further) > 0:
+            return float(brentq(slope, guess, further, xtol=1e-10 * step, rtol=1e-13, disp=False))
+        guess, step = further, 4 * step
+    return guess
