@@ -19,7 +19,8 @@ from .scoring import knn_error
 from .tables import print_header, print_row
 
 SETS = (
-    "iris", "wine", "breast_cancer", "balance", "ionosphere", "sonar", "vehicle", "segment", "letter",
+    "iris", "wine", "breast_cancer", "balance", "ionosphere", "sonar", "vehicle", "segment",
+    "letter",
 )  # fmt: skip
 BASELINE = "Euclidean, standardised"
 VARIANTS = (
