@@ -12,6 +12,7 @@ from similearn._utils.parallel import Workers
 from similearn.optim import admm, penalties
 from similearn.optim.class_softmax import ClassMeanLoss, CollapsingLoss
 from similearn.optim.comparisons import Comparisons, MarginLoss
+from similearn.optim.descent import FactorDescent, WeightDescent
 from similearn.optim.forms import FactorForm
 from similearn.optim.frank_wolfe import TracePenalty, UnitTrace
 from similearn.optim.joint_losses import Maximum, SoftMaximum, Summed
@@ -139,3 +140,14 @@ def test_proximal_gradient_is_accelerated():
     *_, last = islice(steps, 700)
     assert_allclose(last.point, np.maximum(centre, 0), atol=1e-3)
     assert not last.point[centre < 0].any()
+
+
+def test_linear_gain_is_the_most_within_twice_the_size():
+    curvature, slope = draw((5, 3)).T @ draw((5, 3)), draw((3, 3), 1) + draw((3, 3), 1).T
+    slope -= np.eye(3) / 2
+    L, w, M = draw((3, 3), 2), draw(3), cp.Variable((3, 3), PSD=True)
+    best = minimum(cp.trace(slope @ M), [cp.trace(curvature @ M) <= 2 * inner(curvature, L)])
+    assert FactorDescent(curvature).linear_gain(L, slope) == pytest.approx(-best, rel=1e-5)
+    c, g, v = curvature.diagonal(), slope.diagonal(), cp.Variable(3, nonneg=True)
+    best = minimum(g @ v, [c @ v <= 2 * c @ w])
+    assert WeightDescent(c).linear_gain(w, g) == pytest.approx(-best, rel=1e-5)

@@ -1,6 +1,7 @@
 """Inputs that break metric learners. Each gets a finite, repeatable result or a clear error."""
 
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -314,3 +315,22 @@ def test_one_far_row(record, learner, sentinel):
     X[0], least = sentinel, 0.85 if "far rows" in record.exemptions else 0.92
     metric = learner.fit(X, y).metric_
     assert accuracy(metric, X[1::2], y[1::2], X[2::2], y[2::2]) > least
+
+
+def test_rows_that_are_mostly_copies(learner):
+    """It finds the one feature that matters, or says why it cannot."""
+    rng = np.random.default_rng(0)
+    X = rng.random((500, 4)) < 0.5
+    y = X[:, 0] ^ (rng.random(500) < 0.1)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            weights = learner.fit(X, y).feature_weights_
+        except ValueError as error:
+            warnings.warn(str(error), stacklevel=1)
+    assert any("duplicate rows" in str(w.message) for w in caught) or weights.argmax() == 0
+
+
+def test_warm_start_after_a_change_of_units(learner, planted):
+    X, y = planted()
+    learner.set_params(warm_start=True).fit(X / 100, y).fit(X, y)
+    assert accuracy(learner.metric_, X, y, *planted(seed=1)) > 0.85

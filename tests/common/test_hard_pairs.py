@@ -84,3 +84,17 @@ def test_weights_are_left_alone(case):
     weights = np.linspace(0, 2, pairs.n_constraints)
     learner.fit(X, sl.Pairs(pairs.indices, pairs.similar, n_samples=len(X), weights=weights))
     assert_array_equal(weights, np.linspace(0, 2, pairs.n_constraints))
+
+
+def test_triplets_that_no_metric_can_meet(record, planted):
+    if "triplets" not in record.supervision:
+        pytest.skip("does not take triplets")
+    X, y = planted()
+    X[1], idle = X[0], [[0, 5, 1], [0, 5, 5], [0, 5, 0]]
+    with pytest.raises(ValueError, match="No metric can meet"):
+        make(record).fit(X, sl.Triplets(idle, n_samples=150))
+    triplets = sl.sample_triplets(y[2:], 500, random_state=0).indices + 2
+    expected = make(record).fit(X, sl.Triplets(triplets, n_samples=150)).metric_.pairwise(X)
+    with pytest.warns(sl.DataWarning, match="3 triplets were skipped"):
+        learner = make(record).fit(X, sl.Triplets(np.vstack([triplets, idle]), n_samples=150))
+    assert_allclose(learner.metric_.pairwise(X), expected)

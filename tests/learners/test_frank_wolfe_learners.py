@@ -60,7 +60,7 @@ def test_diagonal_mmc_reaches_the_optimum_of_the_papers_form(seed, alpha):
     variable = matrix_variable(4, "diagonal")
     best = minimum(objective(variable), [floor(X, y, variable, alpha)])
     model = sl.MMC(form="diagonal", alpha=alpha, **EXACT).fit(X, y)
-    assert_optimal(model, objective(model.metric_.matrix()).value, best)
+    assert_optimal(model, objective(model.metric_.matrix()).value, best, sign=-1)
 
 
 @pytest.mark.parametrize("form", ["full", "diagonal"])
@@ -106,6 +106,7 @@ def test_the_gap_holds_far_from_the_optimum(learner):
     with pytest.warns(ConvergenceWarning):
         learner.set_params(max_iter=1).fit(X, y)
     assert 0 < abs(learner.objective_ - best) <= learner.duality_gap_
+    assert 1e-7 < learner.residual_ < 1
     cold = learner.set_params(max_iter=1000).fit(X, y).n_iter_
     assert learner.set_params(warm_start=True, tol=1e-2).fit(X, y).n_iter_ < cold
 
@@ -146,6 +147,17 @@ def test_stage_wise_boosting_follows_the_published_rounds():
     stage_wise = model.set_params(max_iter=2000, tol=1e-3).fit(X, y).objective_
     best = model.set_params(totally_corrective=True).fit(X, y).objective_
     assert best < stage_wise < boost_objective(X, y, M, alpha).value
+    with pytest.warns(ConvergenceWarning):
+        model.set_params(max_iter=3, tol=1e-12).fit(X, y)
+    assert 0 < model.objective_ - best <= model.residual_
+
+
+def test_a_warm_start_that_is_worse_than_zero_is_not_kept():
+    X, y = tiny("triplets", seed=1, n=30, d=5, m=100)
+    model = sl.BoostMetric(totally_corrective=False, alpha=0.5)
+    cold = model.fit(X, y).objective_
+    model.set_params(alpha=0.001).fit(X / 30, y)
+    assert model.set_params(alpha=0.5, warm_start=True).fit(X, y).objective_ == pytest.approx(cold)
 
 
 @pytest.mark.parametrize("totally_corrective", [True, False])

@@ -16,7 +16,7 @@ from support.data import accuracy, overlapping, planted, planted_views
 from support.oracles import target_pairs
 from support.properties import check_metric
 
-PUBLISHED = {"scale": None, "whiten": False, "n_neighbors": 3, "n_components": 2}
+PUBLISHED = {"scale": None, "whiten": False, "n_impostors": 3, "n_components": 2}
 cut_short = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
@@ -171,7 +171,7 @@ def test_labels_pair_targets_and_repulse_other_classes():
     X, y = overlapping(n=30, d=4)
     pairs = sl.Pairs(target_pairs(X, y, 2), n_samples=30)
     H = extended_scatter(X, pairs, range(30), range(30), lambda i, j: y[i] == y[j])
-    assert_allclose(first_step(X, y, n_targets=2), top_projector(H), atol=1e-9)
+    assert_allclose(first_step(X, y, n_neighbors=2), top_projector(H), atol=1e-9)
 
 
 @cut_short
@@ -218,7 +218,7 @@ def test_a_cycle_ends_without_a_warning():
 
 def test_a_fixed_point_ends_at_once():
     X, pairs = kin(n_views=1)
-    every_row_is_a_neighbor = PUBLISHED | {"n_neighbors": 10**9}
+    every_row_is_a_neighbor = PUBLISHED | {"n_impostors": 10**9}
     assert NRML(**every_row_is_a_neighbor, max_iter=2).fit(X[:, 0], pairs).n_iter_ == 2
 
 
@@ -291,7 +291,7 @@ def test_similar_pairs_of_equal_rows_still_repulse():
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("q", 1), ("q", np.inf), ("whiten", "no"), ("n_targets", 0), ("n_iter_no_change", 0)],
+    [("q", 1), ("q", np.inf), ("whiten", "no"), ("n_neighbors", 0), ("n_iter_no_change", 0)],
 )
 def test_bad_parameters_are_named(name, value):
     with pytest.raises((ValueError, TypeError), match=name):

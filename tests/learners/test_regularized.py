@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from scipy.special import expit
+from sklearn.datasets import load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
@@ -64,7 +65,7 @@ def check_against_cvxpy(model, X, y, loss, alphas, *, form="full", margin=1, thr
         return losses + sum(alpha * penalty_of(name, M, X, y) for name, alpha in alphas.items())
 
     best = minimum(objective(matrix_variable(X.shape[1], form), threshold or cp.Variable()))
-    b = getattr(model, "threshold_", getattr(model, "intercept_", None))
+    b = getattr(model, "threshold_", None)
     assert_optimal(model, objective(model.metric_.matrix(), b).value, best)
     return best
 
@@ -113,6 +114,7 @@ def test_the_gap_holds_far_from_the_optimum(penalty, form):
         with pytest.warns(ConvergenceWarning):
             early = fit(X, y, penalty=penalty, form=form, alpha=3, max_iter=max_iter)
         assert 0 < early.objective_ - best <= early.duality_gap_
+    assert early.objective_ - best <= early.residual_ * early.objective_ < 0.5 * best
 
 
 @pytest.mark.parametrize("penalty", ["trace", "frobenius", "l21"])
@@ -363,3 +365,53 @@ def test_ldml_is_logistic_regression_and_recovers_true_probabilities():
     found = model.match_probability(X[::2], X[1::2])
     assert_allclose(found, peer.predict_proba(features)[:, 1], atol=1e-4)
     assert abs(found - truth).mean() < 0.015
+
+
+@pytest.mark.filterwarnings("ignore:.*distance zero:similearn.DataWarning")
+@pytest.mark.parametrize("n_components", [None, 0.3])
+def test_ldml_is_calibrated_with_equal_rows_and_after_a_cut(n_components):
+    rng = np.random.default_rng(0)
+    X = rng.random((600, 3)) < 0.5
+    y = np.where(rng.random(600) < 0.2, rng.integers(8, size=600), X @ [1, 2, 4])
+    pairs = sl.sample_pairs(y, 5000, similar_share=0.2, random_state=0)
+    model = sl.LDML(n_components=n_components).fit(X, pairs)
+    assert model.match_probability(*X[pairs.indices.T]).mean() == pytest.approx(0.2)
+
+
+def test_an_exponential_loss_out_of_range_is_refused():
+    X, y = tiny("pairs")
+    with pytest.raises(ValueError, match="too far for the exponential"):
+        sl.RegularizedMahalanobis(loss="exponential", threshold=1e3, margin=100).fit(X, y)
+
+
+def test_l1_leaves_no_dust():
+    X, y = load_wine(return_X_y=True)
+    for alpha in (300, 600, 1000):
+        weights = sl.RegularizedMahalanobis(penalty="l1", alpha=alpha).fit(X, y).feature_weights_
+        assert (weights * X.var(axis=0))[weights > 0].min() > 1e-6
+
+
+@pytest.mark.parametrize("cls", [sl.RegularizedMahalanobis, sl.SchultzJoachims, sl.MMC])
+def test_a_diagonal_form_is_cut_to_its_leading_features(cls):
+    X, y = with_noise_features()
+    X = np.roll(X, 5, axis=1) * 10.0 ** (np.arange(12) % 3)
+    model = cls(form="diagonal", n_components=2).fit(X, sl.sample_pairs(y, 3000, random_state=0))
+    assert np.flatnonzero(model.feature_weights_).tolist() == [5, 6]
+    assert model.transform(X).shape == (300, 2)
+
+
+def test_ldml_fits_a_low_rank_rather_than_cutting_to_it():
+    X, labels = planted()
+    y = sl.sample_pairs(labels, 300, random_state=0)
+    low = sl.LDML(n_components=1, alpha=0, **EXACT).fit(X, y)
+    losses = cp.logistic(excess(X, y, low.metric_.matrix(), 0, low.threshold_))
+    assert low.objective_ == pytest.approx((y.weights @ losses).value)
+    assert low.objective_ > 1.001 * sl.LDML(alpha=0, **EXACT).fit(X, y).objective_
+
+
+@pytest.mark.parametrize(("cls", "alpha"), [(sl.SML, 1e-3), (sl.NCM, 1e-6)])
+def test_a_small_objective_is_still_solved_to_tol(cls, alpha):
+    X, y = load_iris(return_X_y=True)
+    usual, tight = (cls(alpha=alpha, tol=tol).fit(X[:100], y[:100]) for tol in (1e-3, 1e-4))
+    assert usual.objective_ < 1e-2
+    assert usual.objective_ == pytest.approx(tight.objective_, rel=2e-3)

@@ -96,7 +96,7 @@ def test_ncm_takes_new_classes_without_refitting(tmp_path):
     assert_allclose(model.means_, means_of(X, y))
     new = np.isin(y_test, [2, 4])
     assert np.mean(model.predict(X_test[new]) == y_test[new]) > 0.8
-    with pytest.raises(ValueError, match="mixes labels"):
+    with pytest.raises(ValueError, match="type of classes_"):
         model.add_classes(X[:1], ["six"])
     assert len(model.classes_) == len(model.means_) == 6
 

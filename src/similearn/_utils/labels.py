@@ -102,10 +102,10 @@ def encode_labels(y: Any, unlabeled_label: Any = None) -> Labels:
     return Labels(classes, codes)
 
 
-def warn_of_minus_one(labels: Labels, cure: str = "None or NaN") -> None:
+def warn_of_minus_one(labels: Labels) -> None:
     """Where unlabelled rows count, a -1 beside 0 and 1 is likely scikit-learn's mark for them."""
     if {-1, 0, 1} <= set(labels.classes.tolist()):
-        warn(f"The label -1 counts as a class. Mark unlabelled rows with {cure}.")
+        warn("The label -1 counts as a class. If it marks unlabelled rows, set unlabeled_label=-1.")
 
 
 def is_indicator(y: Any) -> bool:

@@ -28,4 +28,6 @@ def require_signs(pairs: Pairs, purpose: str, signs: tuple[bool, ...] = (True, F
     for sign in signs:
         if not pairs.weights[pairs.similar == sign].any():
             name = "similar" if sign else "dissimilar"
+            if (pairs.similar == sign).any():
+                raise ValueError(f"{purpose} needs {name} pairs, and all in y have weight zero.")
             raise ValueError(f"{purpose} needs {name} pairs, and y has none. {_SPLIT_ADVICE}")

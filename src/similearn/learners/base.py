@@ -103,7 +103,7 @@ class MetricLearner(BaseEstimator):
         """For a learner that uses the unlabelled rows too."""
         labels = encode_labels(y, unlabeled_label)
         labels.require_contrast()
-        warn_of_minus_one(labels, "None or NaN, or set unlabeled_label=-1")
+        warn_of_minus_one(labels)
         return labels
 
     def _encode_labels(self, y: Any, unlabeled_label: Any = None) -> Labels:
@@ -126,7 +126,9 @@ class MetricLearner(BaseEstimator):
 
     def _warn_if_short(self, converged: bool, n_iter: int, max_iter: int) -> None:
         if not converged:
-            cure = "Raise max_iter or tol" if n_iter >= max_iter else "Raise tol or alpha"
+            cure = (
+                "Raise max_iter or tol" if n_iter >= max_iter else "Rounding stalled it: raise tol"
+            )
             warn(
                 f"{type(self).__name__} stopped after {n_iter} iterations without reaching tol. "
                 f"{cure}.",
@@ -134,23 +136,35 @@ class MetricLearner(BaseEstimator):
             )
 
 
-def usable_pairs(pairs: Pairs, coincide: Array) -> Pairs:
-    """Drop the pairs that no metric can affect (`coincide`), and warn of doubtful ones."""
+def usable_pairs(pairs: Pairs, coincide: Array, keep: tuple[bool, ...] = ()) -> Pairs:
+    """Drop the pairs that no metric can affect (`coincide`), and warn of doubtful ones.
+
+    Those of a sign in `keep` stay, for a learner in which they still bear on something else.
+    """
     left, right = pairs.indices.T
     problems = []
     if n_pairs := np.count_nonzero(left == right):
         problems.append(f"{n_pairs} pairs of an item with itself were skipped")
     if n_pairs := np.count_nonzero(coincide & ~pairs.similar & (left != right)):
-        problems.append(f"{n_pairs} dissimilar pairs at distance zero were skipped")
+        fate = "count only towards the threshold" if False in keep else "were skipped"
+        problems.append(f"{n_pairs} dissimilar pairs at distance zero {fate}")
     keys = np.minimum(left, right) * pairs.n_samples + np.maximum(left, right)
     if n_both := len(np.intersect1d(keys[pairs.similar], keys[~pairs.similar])):
         problems.append(f"{n_both} pairs are contradictory: both similar and dissimilar")
-    usable = pairs.select(~coincide & (pairs.weights > 0))
-    if not usable.n_constraints:
+    stays = ~coincide | (np.isin(pairs.similar, keep) & (left != right))
+    usable = pairs.select(stays & (pairs.weights > 0))
+    if not pairs.weights[~coincide].any():
         raise ValueError("Every pair joins two equal items, so no metric can change its distance.")
     if problems:
         warn("; ".join(problems) + ".")
     return usable
+
+
+def warn_of_copies(name: str) -> None:
+    warn(
+        f"Most targets are exact copies of their row, which teach {name} nothing. "
+        "Drop the duplicate rows, or raise n_neighbors."
+    )
 
 
 def fade(n_rows: int, rank: int) -> float:

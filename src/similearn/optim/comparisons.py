@@ -71,7 +71,7 @@ class MarginLoss(Term):
 
     def __call__(self, point: Array) -> tuple[float, Array]:
         pairs = self.comparisons
-        losses, slopes = self._loss(self._excess(point))
+        losses, slopes = self._loss(self.excess(point))
         pulls = pairs.to_pairs(pairs.weights * slopes)
         return float(pairs.weights @ losses), self.form.gradient(pairs.left, pairs.right, pulls)
 
@@ -86,24 +86,29 @@ class MarginLoss(Term):
 
     def advance(self, point: Array) -> None:
         if isinstance(self._loss, DualHinge):
-            self._loss.ascend(self._excess(point))
+            self._loss.ascend(self.excess(point))
 
     def sharpen(self) -> None:
         if isinstance(self._loss, DualHinge):
             self._loss.narrow()
 
     def _exact(self, point: Array) -> tuple[float, float, Array]:
-        excess, weights = self._excess(point), self.comparisons.weights
+        excess, weights = self.excess(point), self.comparisons.weights
         losses, slopes = self._exact_loss(excess)
         if not isinstance(self._loss, DualHinge):
             return float(weights @ losses), 0.0, slopes
         slopes = self._loss(excess)[1]
         return float(weights @ losses), float(weights @ (losses - slopes * excess)), slopes
 
-    def _excess(self, point: Array) -> Array:
+    def excess(self, point: Array) -> Array:
         pairs = self.comparisons
         self.form.embed(point)
-        excess = self.margin + pairs.of(self.form.values(pairs.left, pairs.right))
+        return self.excess_at(self.form.values(pairs.left, pairs.right))
+
+    def excess_at(self, values: Array) -> Array:
+        """From the pairs' squared distances. It moves a learned threshold to the best for them."""
+        pairs = self.comparisons
+        excess = self.margin + pairs.of(values)
         if pairs.signs is None:
             return excess
         if self._learns_threshold:

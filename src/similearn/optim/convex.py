@@ -1,6 +1,7 @@
 """Minimising a `Problem`, until its certificate shows that little is left to gain."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from similearn._utils.progress import Report
 from similearn._utils.typing import Array
 
+from .admm import SplitNorm
 from .descent import Descent
 from .problem import Certificate, Problem
 
@@ -73,16 +75,21 @@ def _pruned(
     problem: Problem, descent: Descent, point: Array, found: Certificate, allowance: float
 ) -> Array:
     """The point without as many of its smallest parts as cost less than `allowance`."""
+
+    def affordable(candidate: Array) -> bool:
+        return problem.objective(candidate) <= found.objective + allowance
+
     parts, sizes = descent.parts(point)
-    ranks = np.argsort(np.argsort(-sizes, kind="stable"))
-
-    def largest(count: int) -> Array:
-        return (parts.T * (ranks < count)).T
-
-    def suffice(count: int) -> bool:
-        return problem.objective(largest(count)) <= found.objective + allowance
-
-    pruned = largest(bisect_left(range(len(parts)), True, key=suffice))
+    pruned = _fewest_columns(parts.T, sizes, lambda columns: affordable(columns.T)).T
     for term in problem.terms:
         pruned = term.sparsify(pruned)
+    if any(isinstance(term, SplitNorm) for term in problem.terms):
+        pruned = _fewest_columns(pruned, np.sum(pruned**2, axis=0), affordable)
     return pruned
+
+
+def _fewest_columns(matrix: Array, sizes: Array, suffices: Callable[[Array], bool]) -> Array:
+    """With all but the fewest of the largest columns that suffice set to zero."""
+    ranks = np.argsort(np.argsort(-sizes, kind="stable"))
+    count = bisect_left(range(len(sizes)), True, key=lambda k: suffices(matrix * (ranks < k)))
+    return matrix * (ranks < count)

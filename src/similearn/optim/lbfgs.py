@@ -50,7 +50,7 @@ class LBFGS:
                 continue
             step = (better.point - current.point).ravel()
             change = (better.gradient - current.gradient).ravel()
-            if (curvature := ddot(step, change)) > 0:
+            if (curvature := ddot(step, change)) > 0 and ddot(change, change) > 0:
                 self._history.append((step, change, curvature))
             current = better
             yield current

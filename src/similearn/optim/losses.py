@@ -7,6 +7,7 @@ import numpy as np
 from similearn._utils.typing import Array
 
 Loss = Callable[[Array], tuple[Array, Array]]
+LARGEST_EXPONENT = 30
 
 
 def rounded_hinge(excess: Array, width: float) -> tuple[Array, Array]:
@@ -41,9 +42,9 @@ def logistic(excess: Array) -> tuple[Array, Array]:
 
 
 def exponential(excess: Array) -> tuple[Array, Array]:
-    """exp(excess). Past 30, where no optimum lies, it follows its tangent and cannot overflow."""
-    slopes = np.exp(np.clip(excess, -700, 30))
-    return slopes * np.maximum(excess - 29, 1), slopes
+    """exp(excess). Past `LARGEST_EXPONENT` it follows its tangent, and cannot overflow."""
+    slopes = np.exp(np.clip(excess, -700, LARGEST_EXPONENT))
+    return slopes * (1 + np.maximum(excess - LARGEST_EXPONENT, 0)), slopes
 
 
 #: The losses of a constraint that falls short of its margin by `excess`.

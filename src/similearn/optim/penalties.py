@@ -172,6 +172,11 @@ class LogDet(Spectral):
         return logdet_divergence(factor)
 
 
+def logdet_terms(alpha: float) -> list[Term]:
+    """The penalty, or none: at α = 0 a singular M must not cost 0 · ∞."""
+    return [LogDet(alpha)] if alpha else []
+
+
 class VonNeumann(Spectral):
     """α tr(M log M - M + I), the von Neumann divergence from the identity."""
 

@@ -28,11 +28,17 @@ class Certificate(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    """The terms are never negative. An objective below `negligible` is as good as zero."""
+    """The terms are never negative. `scale` is the loss of a metric that has learned nothing."""
 
     terms: Sequence[Term]
-    negligible: float
+    scale: float
     convex: bool = True
+
+    @property
+    def negligible(self) -> float:
+        """An objective that is as good as zero, and of which no share need be reached."""
+        alphas = [term.alpha for term in self.terms if isinstance(term, Penalty) and term.stiffness]
+        return 1e-6 * min([self.scale, *alphas])
 
     def __call__(self, point: Array) -> tuple[float, Array]:
         values, gradients = zip(*(term(point) for term in self.terms), strict=True)

@@ -10,7 +10,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from similearn._utils.labels import Labels
 from similearn._utils.typing import Array, Items, Matrix
-from similearn._utils.validation import check_count, check_features, check_option, check_real, warn
+from similearn._utils.validation import (
+    check_count,
+    check_features,
+    check_option,
+    check_real,
+    is_auto,
+    warn,
+)
 from similearn.constraints import TwoSided
 from similearn.learners.base import MetricLearner
 from similearn.metrics import Mahalanobis
@@ -78,7 +85,7 @@ class MahalanobisLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Metr
         if not optimum.point.any():
             warn(
                 f"{type(self).__name__}'s metric has collapsed to zero: no direction meets the "
-                "constraints well enough to pay its penalty. Lower alpha, or use other features."
+                "constraints well enough. Lower any alpha above 0, or use other features."
             )
         self.objective_, self.residual_ = optimum.objective, optimum.residual
         self.n_iter_ = optimum.n_iter
@@ -86,7 +93,11 @@ class MahalanobisLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Metr
     def _check_fit_input(self, X: Items, y: Any) -> tuple[Matrix, str]:
         """X as vectors, and the kind of supervision that y is."""
         check_option(self.scale, "scale", ("auto", None))
-        check_count(self.max_iter, "max_iter")
+        parameters = self.get_params(deep=False)
+        for name in parameters.keys() & {"max_iter", "n_neighbors", "n_impostors", "n_passes"}:
+            check_count(parameters[name], name)
+        if not is_auto(parameters.get("n_constraints", "auto"), "n_constraints"):
+            check_count(parameters["n_constraints"], "n_constraints", minimum=2)
         check_real(self.tol, "tol", closed="neither")
         X = check_features(self, X.stacked() if isinstance(X, TwoSided) else X, reset=True)
         check_n_components(self.n_components, X.shape[1])

@@ -15,7 +15,6 @@ from similearn._utils.progress import Report
 from similearn._utils.typing import Array
 from similearn._utils.validation import check_real, is_auto
 from similearn.constraints import Pairs
-from similearn.constraints.checks import require_signs
 from similearn.metrics import Mahalanobis
 from similearn.optim.comparisons import Comparisons
 from similearn.optim.convex import Optimum
@@ -27,7 +26,7 @@ from similearn.optim.projections import psd_factor
 
 from ._base import MahalanobisLearner
 from ._space import WorkingSpace, check_solver_memory
-from ._supervision import typical_square, usable
+from ._supervision import typical_square, usable_of_both_signs
 
 
 class BudgetLearner(MahalanobisLearner):
@@ -40,8 +39,7 @@ class BudgetLearner(MahalanobisLearner):
 
     def _split(self, pairs: Pairs, space: WorkingSpace) -> tuple[Comparisons, Comparisons]:
         """The similar pairs and the dissimilar ones."""
-        pairs = usable(pairs, space.points)
-        require_signs(pairs, type(self).__name__)
+        pairs = usable_of_both_signs(pairs, space.points, type(self).__name__)
         return Comparisons(pairs.select(pairs.similar)), Comparisons(pairs.select(~pairs.similar))
 
     def _regularisers(

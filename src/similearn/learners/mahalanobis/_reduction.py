@@ -15,7 +15,9 @@ def is_share(n_components: Any) -> bool:
 def check_n_components(n_components: Any, width: int) -> None:
     if n_components is None:
         return
-    is_count = isinstance(n_components, Integral) and int(n_components) >= 1
+    is_count = (
+        isinstance(n_components, Integral) and n_components is not True and int(n_components) >= 1
+    )
     if not (is_count or (is_share(n_components) and 0 < n_components < 1)):
         raise ValueError(
             "n_components must be None, a whole number from 1 up, or a share strictly between "

@@ -9,16 +9,17 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn.constraints import Constraints
 from similearn.metrics import Mahalanobis
+from similearn.metrics.matrices import to_dense
 from similearn.optim.comparisons import Comparisons, MarginLoss
 from similearn.optim.convex import solve
-from similearn.optim.losses import MARGIN_LOSSES
+from similearn.optim.losses import LARGEST_EXPONENT, MARGIN_LOSSES
 from similearn.optim.problem import Problem
 
 from ._base import MahalanobisLearner
 from ._penalties import Costs, choose_penalties
 from ._shapes import Diagonal, DiagonalInBasis, Dominant, Full, Shape
 from ._space import WorkingSpace
-from ._supervision import curvature_weights, typical_square
+from ._supervision import curvature_weights, squared_lengths, typical_square
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,12 +79,22 @@ class RegularizedLearner(MahalanobisLearner):
             descent = shape.descent(
                 scatter, ridge + 1e-9 * weights.sum(), least_size=unit * weights.sum() / 10
             )
-            start = shape.resume(self.metric_) if self._resumes else shape.start(identity, slope)
-            problem = Problem([loss, *penalties], 1e-6 * pairs.weights.sum(), shape.convex)
+            problem = Problem([loss, *penalties], loss.exact(0 * identity)[0], shape.convex)
+            start = shape.start(identity, slope)
+            if self._resumes:  # The last fit may have been to quite other data.
+                start = min(shape.resume(self.metric_), start, key=problem.objective)
             optimum = solve(problem, descent, start, self.max_iter, self.tol, report)
-            loss.exact(optimum.point)  # Moves the threshold to this point.
             self.metric_ = Mahalanobis(factor=shape.factor(optimum.point, self.n_components))
+            worst = loss.excess(optimum.point).max()  # This also moves the threshold there.
+            if pairs.signs is not None and self.n_components is not None:
+                embedding = space.points @ space.from_features(to_dense(self.metric_.factor)).T
+                loss.excess_at(squared_lengths(embedding, np.c_[pairs.left, pairs.right]))
 
+        if recipe.loss == "exponential" and worst > LARGEST_EXPONENT:
+            raise ValueError(
+                f"A constraint misses its margin by {worst:.3g}, which is too far for the "
+                "exponential loss. Lower the threshold or the margin, or use loss='logistic'."
+            )
         self._record(optimum)
         self.duality_gap_ = optimum.duality_gap
         self.alpha_ = alphas[0] if len(alphas) == 1 else np.array(alphas)

@@ -5,14 +5,12 @@ from typing import Any
 
 from similearn._utils.labels import Labels
 from similearn._utils.typing import Items, Matrix, Seed
-from similearn._utils.validation import check_count
-from similearn.constraints import Constraints, Pairs
-from similearn.constraints.checks import require_signs
+from similearn.constraints import Constraints
 from similearn.search import as_constraints
 
 from ._base import MahalanobisLearner
 from ._space import WorkingSpace
-from ._supervision import mined, usable
+from ._supervision import mined, usable, usable_of_both_signs
 
 #: Pairs that share queries make triplets in their product; past this many, they are sampled.
 MAX_TRIPLETS_FROM_PAIRS = 500_000
@@ -34,21 +32,21 @@ class RelativeLearner(MahalanobisLearner):
         """For each pass, triplets or quadruplets made of any y."""
         X, kind = self._check_fit_input(X, y)
         if kind == "labels":
-            X, y = self._labelled_rows(X, y, self._least_class_size())
+            X, y = self._labelled_rows(X, y, self.n_neighbors + 1)
         space = WorkingSpace(X, standardise=self.scale == "auto", rotate=rotate)
+        if kind == "pairs":
+            y = usable_of_both_signs(y, space.points, type(self).__name__, keep=(True,))
+            y = as_constraints(y, "triplets", MAX_TRIPLETS_FROM_PAIRS, self.random_state)
+            # Contradictory pairs, which have had their warning, make triplets that say nothing.
+            says_something = y.indices[:, 1] != y.indices[:, 2]
+            y = y.select(says_something) if says_something.any() else y
         for constraints in self._passes(X, y, space):
-            if isinstance(constraints, Pairs):
-                require_signs(constraints, type(self).__name__)
-                limit = MAX_TRIPLETS_FROM_PAIRS
-                yield space, as_constraints(constraints, "triplets", limit, self.random_state)
-            else:
-                yield space, constraints
+            yield space, constraints
 
     def _passes(self, X: Matrix, y: Any, space: WorkingSpace) -> Iterator[Any]:
         """Given constraints once; or from labels, the triplets under the last pass's metric."""
-        check_count(self.n_passes, "n_passes")
         if not isinstance(y, Labels):
-            yield usable(y, space.points)
+            yield usable(y, space.points, keep=(True, False))
             return
         points = space.points
         for _ in range(self.n_passes):
@@ -57,6 +55,3 @@ class RelativeLearner(MahalanobisLearner):
             if not self.feature_weights_.any():
                 return
             points = self.metric_.transform(X)
-
-    def _least_class_size(self) -> int:
-        return check_count(self.n_neighbors, "n_neighbors") + 1

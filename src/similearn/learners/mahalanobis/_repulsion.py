@@ -16,7 +16,7 @@ from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_count, check_option, check_real, warn
 from similearn.constraints import Pairs, TwoSided
 from similearn.constraints.checks import require_signs
-from similearn.learners.base import MetricLearner, resolve_alpha, usable_pairs
+from similearn.learners.base import MetricLearner, resolve_alpha, usable_pairs, warn_of_copies
 from similearn.metrics import Euclidean, Minkowski
 from similearn.optim.forms import FactorForm
 from similearn.search import ReferenceIndex
@@ -27,6 +27,7 @@ from similearn.search.targets import find_targets
 from ._base import fix_signs
 from ._reduction import check_n_components, count_components, is_share
 from ._space import WorkingSpace
+from ._supervision import squared_lengths
 
 EXEMPTIONS = {
     "sparse": "it diagonalises a dense scatter matrix of the features",
@@ -76,10 +77,12 @@ class PairNeighborhoods:
 class ClassNeighborhoods:
     """Each of the class-sorted `points` paired with its targets. Only other classes repulse."""
 
-    def __init__(self, points: Array, labels: Labels, n_targets: int, workers: Workers) -> None:
-        n_targets = int(min(n_targets, labels.sizes.max() - 1))
-        targets = find_targets(points, labels.starts, n_targets, workers)
+    def __init__(self, points: Array, labels: Labels, n_neighbors: int, workers: Workers) -> None:
+        n_neighbors = int(min(n_neighbors, labels.sizes.max() - 1))
+        targets = find_targets(points, labels.starts, n_neighbors, workers)
         self.pairs = Pairs(np.c_[targets.anchors, targets.others], n_samples=len(points))
+        if np.mean(squared_lengths(points, self.pairs.indices) == 0) > 0.5:
+            warn_of_copies("the learner")
         self._labels = labels
 
     def repulsed(self, embedding: Array, k: int, n_jobs: int) -> tuple[Array, Array]:
@@ -169,9 +172,9 @@ class RepulsionLearner(MetricLearner):
     def __init__(
         self,
         *,
-        n_neighbors: int = 5,
+        n_impostors: int = 5,
         n_components: float | None = None,
-        n_targets: int = 5,
+        n_neighbors: int = 5,
         whiten: bool = True,
         alpha: float | str = "auto",
         scale: str | None = "auto",
@@ -182,9 +185,9 @@ class RepulsionLearner(MetricLearner):
         n_jobs: int | None = -1,
         verbose: bool = False,
     ) -> None:
-        self.n_neighbors = n_neighbors
+        self.n_impostors = n_impostors
         self.n_components = n_components
-        self.n_targets = n_targets
+        self.n_neighbors = n_neighbors
         self.whiten = whiten
         self.alpha = alpha
         self.scale = scale
@@ -196,7 +199,7 @@ class RepulsionLearner(MetricLearner):
         self.verbose = verbose
 
     def _check_parameters(self, n_features: int) -> None:
-        for name in ("n_neighbors", "n_targets", "max_iter", "n_iter_no_change"):
+        for name in ("n_impostors", "n_neighbors", "max_iter", "n_iter_no_change"):
             check_count(getattr(self, name), name)
         check_scalar(self.whiten, "whiten", (bool, np.bool_))
         check_option(self.scale, "scale", ("auto", None))
@@ -209,7 +212,7 @@ class RepulsionLearner(MetricLearner):
         """The rows that y speaks of, and y over those rows. `given` is X as the user passed it."""
         if not isinstance(y, Pairs):
             labels = self._encode_labels(y)
-            self._warn_of_small_classes(labels, needed=self.n_targets + 1)
+            self._warn_of_small_classes(labels, needed=self.n_neighbors + 1)
             return labels.order, Labels(labels.classes, labels.codes[labels.order])
         equal = closeness(Minkowski(np.inf), vectors, y.indices) == 0
         # Two equal rows that are similar still have neighbours to repulse.
@@ -238,7 +241,7 @@ class RepulsionLearner(MetricLearner):
         `weigh_views` gives β from the views' traces. Sets the other fitted attributes.
         """
         n_views, n_rows, n_features = views.shape
-        k = min(self.n_neighbors, n_rows)
+        k = min(self.n_impostors, n_rows)
         with Workers(self.n_jobs) as workers:
             space = WorkingSpace(views.reshape(-1, n_features), standardise=standardise)
             self._check_rank(space)
@@ -246,7 +249,7 @@ class RepulsionLearner(MetricLearner):
             unit = 1.0 if standardise or self.whiten else 1 / space.column_scales[0]
             points = unit * space.points.reshape(n_views, n_rows, space.rank)
             source = (
-                ClassNeighborhoods(np.hstack(list(points)), y, self.n_targets, workers)
+                ClassNeighborhoods(np.hstack(list(points)), y, self.n_neighbors, workers)
                 if isinstance(y, Labels)
                 else y
             )
@@ -255,7 +258,7 @@ class RepulsionLearner(MetricLearner):
                 16 * (n_views + 4) * space.rank * (space.rank + n_rows)
                 + 160 * k * similar.n_constraints,
                 f"Repulsing {k} neighbours in {space.rank} dimensions",
-                "Lower n_neighbors, or reduce the features with PCA",
+                "Lower n_impostors, or reduce the features with PCA",
             )
             n_paired = len(np.unique(similar.indices))
             # Far more features than rows already flatten the spectrum within the span.
@@ -326,8 +329,9 @@ class RepulsionLearner(MetricLearner):
         if space.rank == 1:
             raise ValueError(
                 f"{name} chooses among directions, so it needs two features that vary "
-                f"independently, and X varies along one (n_features = {space.n_features}). "
-                "Add features, or use LMNN or ITML."
+                f"independently, and the rows that y uses vary along one (n_features = "
+                f"{space.n_features}). "
+                "Add features or pairs, or use LMNN or ITML."
             )
         if wanted is not None and not is_share(wanted) and wanted >= space.rank:
             raise ValueError(

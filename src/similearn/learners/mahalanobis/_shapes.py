@@ -24,7 +24,7 @@ from similearn.optim.weight_forms import DiagonalForm, DominantForm
 
 from ._reduction import count_components
 from ._space import WorkingSpace, check_solver_memory
-from ._start import WIDEST, near_identity, resumed_factor
+from ._start import WIDEST, near_identity, resized, resumed_factor
 
 _SPECTRAL: dict[str, type[Penalty]] = {
     "frobenius": Frobenius,
@@ -152,6 +152,7 @@ class DiagonalInBasis(Shape):
         rows = np.sqrt(point)[:, None] * self._directions
         if n_components is not None:
             rows = rows[_leading(self._coordinates, point, n_components)]
+            rows = resized(rows, max(len(rows), int(n_components)))
         return self.space.to_features(rows)
 
 

@@ -8,9 +8,10 @@ from scipy import sparse
 from similearn._utils.labels import Labels
 from similearn._utils.memory import check_memory
 from similearn._utils.typing import Array, Matrix, Seed
-from similearn._utils.validation import check_count, is_auto, warn
+from similearn._utils.validation import warn
 from similearn.constraints import Constraints, Pairs, Triplets
-from similearn.learners.base import usable_pairs
+from similearn.constraints.checks import require_signs
+from similearn.learners.base import usable_pairs, warn_of_copies
 from similearn.metrics import Euclidean
 from similearn.optim.comparisons import Comparisons
 from similearn.search import as_constraints
@@ -25,11 +26,9 @@ from similearn.search.mining import (
 
 def random_pairs(labels: Labels, n_constraints: Any, random_state: Seed) -> Pairs:
     """Half of them similar. "auto" is ten for each row, within 2,000 and 200,000."""
-    if is_auto(n_constraints, "n_constraints"):
-        wanted = int(np.clip(10 * len(labels.order), 2000, 200_000))
-    else:
-        wanted = check_count(n_constraints, "n_constraints", minimum=2)
-    return as_constraints(labels, "pairs", wanted, random_state)
+    if n_constraints == "auto":
+        n_constraints = int(np.clip(10 * len(labels.order), 2000, 200_000))
+    return as_constraints(labels, "pairs", n_constraints, random_state)
 
 
 def mined(
@@ -40,8 +39,8 @@ def mined(
     Each row also gets one row of another class that may be far away. Without those, a metric of
     low rank is free to lay two classes that were never neighbours on top of each other.
     """
-    k = int(min(check_count(n_neighbors, "n_neighbors"), labels.sizes.max() - 1))
-    m = int(min(check_count(n_impostors, "n_impostors"), len(labels.order) - labels.sizes.min()))
+    k = int(min(n_neighbors, labels.sizes.max() - 1))
+    m = int(min(n_impostors, len(labels.order) - labels.sizes.min()))
     n_constraints = len(labels.order) * (k + m + 1 if kind == "pairs" else k * (m + 1))
     check_memory(
         250 * n_constraints, f"Fitting {n_constraints} {kind}", "Lower n_neighbors or n_impostors"
@@ -50,7 +49,9 @@ def mined(
     points = points.copy()
     values = points.data if sparse.issparse(points) else points
     values.round(12, out=values)
-    near = closest_of_own_class(Euclidean(), points, labels, k, n_jobs)[1]
+    lengths, near = closest_of_own_class(Euclidean(), points, labels, k, n_jobs)
+    if np.mean(lengths[near >= 0] == 0) > 0.5:
+        warn_of_copies("the learner")
     far = closest_of_other_classes(Euclidean(), points, labels, m, n_jobs)
     spread = _across_classes(points, labels)
     spread[(far == spread[:, None]).any(axis=1)] = -1
@@ -94,21 +95,37 @@ def curvature_weights(points: Matrix, pairs: Comparisons, unit: float) -> Array:
     return near + far / np.maximum(squares / (10 * unit), 1)
 
 
-def usable(constraints: Any, points: Matrix) -> Any:
-    """Without the constraints that have no weight, or ask to part two equal items."""
+def usable(constraints: Any, points: Matrix, keep: tuple[bool, ...] = ()) -> Any:
+    """Without those that have no weight or that no metric can meet; see `usable_pairs`."""
+    rows = constraints.indices
     if isinstance(constraints, Pairs):
-        return usable_pairs(constraints, squared_lengths(points, constraints.indices) == 0)
-    far = constraints.indices[:, [0, 2] if isinstance(constraints, Triplets) else [2, 3]]
-    coincide = squared_lengths(points, far) == 0
-    kept = constraints.select(~coincide & (constraints.weights > 0))
+        return usable_pairs(constraints, squared_lengths(points, rows) == 0, keep)
+    near, far = rows[:, :2], rows[:, [0, 2] if isinstance(constraints, Triplets) else [2, 3]]
+    hopeless = (squared_lengths(points, far) == 0) | (np.sort(near) == np.sort(far)).all(axis=1)
+    kept = constraints.select(~hopeless & (constraints.weights > 0))
+    cause = "the far pair is at distance zero, or is the near pair again"
     if not kept.n_constraints:
         raise ValueError(
-            f"In all the {constraints.kind} the far pair joins two equal items, which no metric "
-            "can part. Drop the duplicate rows."
+            f"No metric can meet any of the {constraints.kind}: in each, {cause}. "
+            "Drop the duplicate rows and the contradictions."
         )
-    if coincide.any():
-        warn(f"{coincide.sum()} {constraints.kind} with a far pair at distance zero were skipped.")
+    if hopeless.any():
+        warn(f"{hopeless.sum()} {constraints.kind} were skipped: {cause}.")
     return kept
+
+
+def usable_of_both_signs(
+    pairs: Pairs, points: Matrix, name: str, keep: tuple[bool, ...] = ()
+) -> Pairs:
+    require_signs(pairs, name)
+    pairs = usable(pairs, points, keep)
+    if pairs.similar.all() or not pairs.similar.any():
+        lost = "dissimilar" if pairs.similar.all() else "similar"
+        raise ValueError(
+            f"{name} needs {lost} pairs of items that differ, and each of them joins two equal "
+            "items. Drop the duplicate rows, or add other pairs."
+        )
+    return pairs
 
 
 def rows_used(constraints: Constraints) -> int:

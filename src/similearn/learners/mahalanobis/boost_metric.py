@@ -187,12 +187,11 @@ class BoostMetric(RelativeLearner):
         ridge = (Trace.stiffness * alpha + 1e-9 * size) * np.eye(space.rank)
         scatter = loss.scatter(curvature_weights(space.points, triplets, unit=1))
         descent = FactorDescent(scatter * size / total + ridge, size / 10)
-        optimum = frank_wolfe(
-            TracePenalty(loss, alpha, descent, None if takes_log else 1e-6 * total),
-            space.from_features(self.components_) if self._resumes else start,
-            descent if self.totally_corrective else None,
-            self.max_iter, self.tol, report, unbounded,
-        )  # fmt: skip
+        domain = TracePenalty(loss, alpha, descent, None if takes_log else 1e-6 * (alpha or total))
+        if self._resumes:  # The last fit may have been to quite another problem.
+            start = min(space.from_features(self.components_), start, key=lambda L: domain(L)[0])
+        correction = descent if self.totally_corrective else None
+        optimum = frank_wolfe(domain, start, correction, self.max_iter, self.tol, report, unbounded)
         if has_no_minimum := unbounded(optimum.point):
             warn(
                 "The triplets are separable, so BoostMetric's objective has no minimum at this "

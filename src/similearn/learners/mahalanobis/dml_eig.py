@@ -6,7 +6,7 @@ from similearn._utils.fitting import all_or_nothing
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Items
-from similearn._utils.validation import check_count, check_real
+from similearn._utils.validation import check_real
 from similearn.learners.base import Description
 from similearn.optim.joint_losses import Maximum, SoftMaximum
 
@@ -123,7 +123,6 @@ class DMLEig(BudgetLearner):
     def fit(self, X: Items, y: Any) -> Self:
         """Learn from the rows of X and their class labels, or `Pairs` of them, y."""
         check_real(self.smoothing, "smoothing")
-        check_count(self.n_neighbors, "n_neighbors")
         X, kind = self._check_fit_input(X, y)
         if kind == "labels":
             X, labels = self._labelled_rows(X, y, self.n_neighbors + 1)

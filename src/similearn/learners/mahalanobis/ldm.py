@@ -9,21 +9,20 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Items
 from similearn.constraints import Pairs
-from similearn.constraints.checks import require_signs
 from similearn.learners.base import Description, resolve_alpha
 from similearn.metrics import Mahalanobis
 from similearn.optim.comparisons import Comparisons
 from similearn.optim.convex import solve
 from similearn.optim.descent import WeightDescent
 from similearn.optim.listed_softmax import ListedSoftmaxLoss
-from similearn.optim.penalties import LogDet
+from similearn.optim.penalties import logdet_terms
 from similearn.optim.problem import Problem
 from similearn.optim.weight_forms import DiagonalForm
 
 from ._base import MahalanobisLearner, fix_signs
 from ._space import WorkingSpace, along_principal_axes, check_solver_memory
 from ._start import WIDEST
-from ._supervision import curvature_weights, mined, rows_used, typical_square, usable
+from ._supervision import curvature_weights, mined, rows_used, typical_square, usable_of_both_signs
 
 
 class LDM(MahalanobisLearner):
@@ -135,8 +134,9 @@ class LDM(MahalanobisLearner):
             y = mined(
                 "pairs", space.points, labels, self.n_neighbors, self.n_impostors, self.n_jobs
             )
-        pairs = usable(y, space.points)
-        require_signs(pairs, "LDM")
+        # A mined copy of a row would win its softmax under any metric, and so teach nothing.
+        keep = (True,) if kind == "pairs" else ()
+        pairs = usable_of_both_signs(y, space.points, "LDM", keep=keep)
         pairs = _contrasted(pairs if kind == "labels" else _from_both_ends(pairs))
         left, right = np.ascontiguousarray(pairs.indices.T, np.int32)
         space.magnify(np.sqrt(3 / typical_square(space.points, left, right)))
@@ -156,9 +156,7 @@ class LDM(MahalanobisLearner):
             if self._resumes:
                 start = np.sum((space.from_features(self.components_) @ axes.T) ** 2, axis=0)
                 start = np.maximum(start, 1e-6 * start.max())
-            problem = Problem(
-                [loss, *[LogDet(alpha)] * bool(alpha)], 1e-3 * n_anchors, convex=False
-            )
+            problem = Problem([loss, *logdet_terms(alpha)], n_anchors, convex=False)
             curvature = n_anchors * variances + 3 * alpha
             descent = WeightDescent(curvature, n_anchors / 10)
             optimum = solve(problem, descent, start, self.max_iter, self.tol, report)

@@ -7,14 +7,13 @@ from scipy.special import expit
 from similearn._utils.fitting import all_or_nothing
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_option
-from similearn.constraints.checks import require_signs
 from similearn.learners.base import Description
 from similearn.search.resolve import resolve_metric
 
 from ._reduction import is_share
 from ._regularized_fit import Recipe, RegularizedLearner
 from ._space import WorkingSpace
-from ._supervision import random_pairs, usable
+from ._supervision import random_pairs, usable_of_both_signs
 
 
 class LDML(RegularizedLearner):
@@ -60,13 +59,17 @@ class LDML(RegularizedLearner):
     components_ : array of shape (n_components, n_features)
         L.
     objective_ : float
-        Before any cut to `n_components`.
-    intercept_ : float
-        b, the squared distance at which p is one half.
+        Before any cut to a share of the spectrum.
+        With a low rank the divergence is taken within the range of M, where it is finite, so the
+        value cannot be compared with that of a full fit.
+    threshold_ : float
+        b, the squared distance at which p is one half; the best for the metric after any cut.
+        Pairs of equal rows count towards it.
     duality_gap_ : float
-        The objective is proven to be within this of the optimum.
+        The objective is proven to be within this of the optimum; with a low rank, all of it.
     residual_ : float
-        No M of up to twice the size lowers the objective by more than this share of it.
+        No M of up to twice the size lowers the objective by more than this share of it. With a low
+        rank, that holds to first order.
     alpha_ : float
     n_iter_ : int
 
@@ -126,11 +129,10 @@ class LDML(RegularizedLearner):
             X, labels = self._labelled_rows(X, y)
             y = random_pairs(labels, self.n_constraints, self.random_state)
         space = WorkingSpace(X, standardise=self.scale == "auto")
-        pairs = usable(y, space.points)
-        require_signs(pairs, "LDML")
+        pairs = usable_of_both_signs(y, space.points, "LDML", keep=(True, False))
         form = "full" if self.n_components is None or is_share(self.n_components) else "low_rank"
         recipe = Recipe(loss="logistic", penalties=(self.penalty,), form=form, margin=0)
-        self.intercept_ = self._solve(space, pairs, recipe)
+        self.threshold_ = self._solve(space, pairs, recipe)
         return self
 
     def match_probability(self, A: Items, B: Items) -> Array:
@@ -139,4 +141,4 @@ class LDML(RegularizedLearner):
         It assumes the share of similar pairs that `fit` saw, which with labels is one half.
         """
         metric, A, B = resolve_metric(self, A, B)
-        return expit(self.intercept_ - metric.paired(A, B) ** 2)
+        return expit(self.threshold_ - metric.paired(A, B) ** 2)

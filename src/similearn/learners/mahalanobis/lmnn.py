@@ -6,8 +6,8 @@ from similearn._utils.fitting import all_or_nothing
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Items, Seed
-from similearn._utils.validation import check_count, check_real, warn
-from similearn.learners.base import Description, resolve_alpha
+from similearn._utils.validation import check_real, warn
+from similearn.learners.base import Description, resolve_alpha, warn_of_copies
 from similearn.metrics import Mahalanobis
 from similearn.search.targets import find_targets
 
@@ -137,8 +137,6 @@ class LMNN(MahalanobisLearner):
     @all_or_nothing
     def fit(self, X: Items, y: Any) -> Self:
         """Learn from the rows of X and their class labels y."""
-        check_count(self.n_neighbors, "n_neighbors")
-        check_count(self.n_passes, "n_passes")
         check_real(self.push_weight, "push_weight", 0, 1, closed="right")
         X, _ = self._check_fit_input(X, y)
         labels = self._encode_labels(y)
@@ -175,10 +173,7 @@ class LMNN(MahalanobisLearner):
             self.metric_ = Mahalanobis(factor=space.components(solution.factor, kept))
 
         if problem.share_of_copies > 0.5:
-            warn(
-                "Most targets are exact copies of their row, which teach LMNN nothing. "
-                "Drop the duplicate rows, or raise n_neighbors."
-            )
+            warn_of_copies("LMNN")
         if embedding.var(axis=0).sum() < 1e-4:
             warn(
                 "LMNN's metric has collapsed to zero: no direction brings targets closer than "

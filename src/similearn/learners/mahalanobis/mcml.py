@@ -13,7 +13,7 @@ from similearn.metrics import Mahalanobis
 from similearn.optim.class_softmax import CollapsingLoss
 from similearn.optim.convex import Optimum, solve
 from similearn.optim.descent import FactorDescent
-from similearn.optim.penalties import LogDet
+from similearn.optim.penalties import logdet_terms
 from similearn.optim.problem import Problem
 
 from ._base import MahalanobisLearner
@@ -153,7 +153,7 @@ class MCML(MahalanobisLearner):
         elif start is None:
             start = near_identity(loss.pull / n_rows)
         descent = FactorDescent(loss.pull + (3 * alpha + 1e-9 * n_rows) * identity, n_rows / 10)
-        problem = Problem([loss, *[LogDet(alpha)] * bool(alpha)], 1e-3 * n_rows)
+        problem = Problem([loss, *logdet_terms(alpha)], n_rows)
         return solve(
             problem, descent, start, self.max_iter, self.tol, report, check_every=1, prune=False
         )

@@ -76,7 +76,7 @@ class MMC(BudgetLearner):
         L.
     objective_ : float
         Before any cut to `n_components`.
-        It is maximised for the full form, and minimised for the diagonal one.
+        It is maximised: for the diagonal form, it is log Σ_D w d less the constrained sum.
     duality_gap_ : float
         The objective is proven to be within this of the optimum.
     residual_ : float
@@ -195,5 +195,5 @@ class MMC(BudgetLearner):
                 break
         weights = (floor + shares / costs) / 2
         self.metric_ = Mahalanobis(factor=shape.factor(weights, self.n_components))
-        objective, gap = 0.5 - np.log(-value / np.sqrt(2)), np.log1p(gap / -value)
+        objective, gap = np.log(-value / np.sqrt(2)) - 0.5, np.log1p(gap / -value)
         return Optimum(weights, objective, gap, residual, max(n_iter, 1), residual <= self.tol)

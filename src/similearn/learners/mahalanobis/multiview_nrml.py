@@ -43,11 +43,11 @@ class MultiviewNRML(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Repulsion
     q : float, default=2.0
         The exponent, above 1. Near 1 the weakest view takes all the weight; a large q gives
         equal weights.
-    n_neighbors : int, default=5
+    n_impostors : int, default=5
         How many neighbours of each row of a pair are repulsed, in each view.
     n_components : int or float, optional
         The columns of W, as a count below the rank or as a share of the spectrum. See `NRML`.
-    n_targets : int, default=5
+    n_neighbors : int, default=5
         How many rows of its class each row is paired with, when y is labels.
     whiten : bool, default=True
         Whether to whiten the differences of the similar pairs first.
@@ -105,9 +105,9 @@ class MultiviewNRML(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Repulsion
         self,
         *,
         q: float = 2.0,
-        n_neighbors: int = 5,
+        n_impostors: int = 5,
         n_components: float | None = None,
-        n_targets: int = 5,
+        n_neighbors: int = 5,
         whiten: bool = True,
         alpha: float | str = "auto",
         scale: str | None = "auto",
@@ -119,9 +119,9 @@ class MultiviewNRML(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Repulsion
         verbose: bool = False,
     ) -> None:
         super().__init__(
-            n_neighbors=n_neighbors, n_components=n_components, n_targets=n_targets, whiten=whiten,
-            alpha=alpha, scale=scale, max_iter=max_iter, n_iter_no_change=n_iter_no_change, tol=tol,
-            warm_start=warm_start, n_jobs=n_jobs, verbose=verbose,
+            n_impostors=n_impostors, n_components=n_components, n_neighbors=n_neighbors,
+            whiten=whiten, alpha=alpha, scale=scale, max_iter=max_iter, tol=tol, n_jobs=n_jobs,
+            n_iter_no_change=n_iter_no_change, warm_start=warm_start, verbose=verbose,
         )  # fmt: skip
         self.q = q
 
@@ -200,6 +200,6 @@ class MultiviewNRML(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Repulsion
                 f"View {traces.argmin()} has no weight under the published formula, which needs "
                 f"a positive trace, and its trace is {traces.min():.3g}: along W, its similar "
                 "pairs are at least twice as far apart in d² as the repulsed rows, or it is "
-                "constant. Drop the view, or raise n_neighbors or n_components."
+                "constant. Drop the view, or raise n_impostors or n_components."
             )
         return softmax(-np.log(traces) / (self.q - 1))

@@ -22,7 +22,7 @@ from similearn.metrics import Mahalanobis
 from similearn.optim.class_softmax import ClassMeanLoss
 from similearn.optim.convex import solve
 from similearn.optim.descent import FactorDescent
-from similearn.optim.penalties import LogDet
+from similearn.optim.penalties import logdet_terms
 from similearn.optim.problem import Problem
 from similearn.search import top_k
 
@@ -46,7 +46,8 @@ class NCM(MahalanobisLearner):
     the median d² from a class's mean is 1.
 
     `predict` gives the class. `score` is, as for every metric learner, the share of correctly
-    ordered comparisons; for accuracy use `scoring="accuracy"`.
+    ordered comparisons; for accuracy use `scoring="accuracy"` with
+    `cv=StratifiedKFold()`. scikit-learn does not see a classifier here, so it would not stratify.
 
     Parameters
     ----------
@@ -75,14 +76,17 @@ class NCM(MahalanobisLearner):
     components_ : array of shape (n_components, n_features)
         L.
     objective_ : float
-        Before any cut to `n_components`.
+        Before any cut to a share of the spectrum.
+        With a low rank the divergence is taken within the range of M, where it is finite, so the
+        value cannot be compared with that of a full fit.
     classes_ : array of shape (n_classes,)
     means_ : array of shape (n_classes, n_features)
     class_counts_ : array of shape (n_classes,)
     duality_gap_ : float
-        The objective is proven to be within this of the optimum.
+        The objective is proven to be within this of the optimum; with a low rank, all of it.
     residual_ : float
-        No M of up to twice the size lowers the objective by more than this share of it.
+        No M of up to twice the size lowers the objective by more than this share of it. With a low
+        rank, that holds to first order.
     alpha_ : float
     n_iter_ : int
 
@@ -160,8 +164,8 @@ class NCM(MahalanobisLearner):
                 curvature = scatter + (10 * alpha + 1e-9 * space.n_rows) * identity
             if self._resumes:
                 start = resumed_factor(space, self.components_, n_rows)
-            terms = [loss, *[LogDet(alpha)] * bool(alpha)]
-            problem = Problem(terms, 1e-3 * space.n_rows, convex=n_rows == space.rank)
+            terms = [loss, *logdet_terms(alpha)]
+            problem = Problem(terms, space.n_rows, convex=n_rows == space.rank)
             optimum = solve(
                 problem, FactorDescent(curvature), start, self.max_iter, self.tol, report,
                 check_every=10, prune=False,
@@ -187,7 +191,13 @@ class NCM(MahalanobisLearner):
         self._warn_of_unlabelled(len(added.codes) - len(added.order))
         if not len(added.order):
             return self
-        merged = encode_labels([*self.classes_.tolist(), *added.classes.tolist()])
+        old, new = self.classes_.tolist(), added.classes.tolist()
+        if isinstance(old[0], str) != isinstance(new[0], str):
+            raise ValueError(
+                f"The new labels must be of the type of classes_, such as {old[0]!r}; "
+                f"got {new[0]!r}."
+            )
+        merged = encode_labels(old + new)
         means = np.vstack([self.means_, class_means(X[added.order], added.codes[added.order])])
         counts = np.r_[self.class_counts_, added.sizes]
         self.classes_, self.class_counts_ = merged.classes, merged.indicator().T @ counts

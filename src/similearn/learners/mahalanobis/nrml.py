@@ -50,14 +50,14 @@ class NRML(RepulsionLearner, MahalanobisLearner):
 
     Parameters
     ----------
-    n_neighbors : int, default=5
+    n_impostors : int, default=5
         k. A pair with fewer candidates averages over those it has.
     n_components : int or float, optional
         The columns of W, which must be fewer than the rank of X: a square W is only a rotation.
         A float below 1 is a share of the positive spectrum of the first H₁ + H₂ - H₃. The default
         is the share 0.9, with each eigenvalue capped at ten times the median size. At least one
         direction is always dropped, which can cost accuracy when there are very few features.
-    n_targets : int, default=5
+    n_neighbors : int, default=5
         How many rows of its class each row is paired with, when y is labels.
     whiten : bool, default=True
         Whether to whiten the differences of the similar pairs first. It is folded into the metric.

@@ -39,7 +39,8 @@ class RegularizedMahalanobis(RelativeLearner, RegularizedLearner):
     penalty : str or sequence of str, default="logdet"
         R, or several to add up:
 
-        - "logdet", "von_neumann": that divergence of M from M₀.
+        - "logdet", "von_neumann": that divergence of M from M₀. For a low rank the first would be
+          infinite, so it is taken within the range of M.
         - "frobenius": ‖M‖². "trace": tr M, for a low rank.
         - "l1": Σ |Mᵢⱼ|, for few entries. "l21": the sum of the rows' lengths, for few features.
         - "laplacian": Σ d² between each row of X, labelled or not, and its nearest rows.
@@ -93,7 +94,7 @@ class RegularizedMahalanobis(RelativeLearner, RegularizedLearner):
     feature_weights_ : array of shape (n_features,)
         The diagonal of M; exactly zero for a dropped feature.
     threshold_ : float or None
-        b; None unless y was pairs.
+        b; None unless y was pairs. If learned, it is the best for the metric after any cut.
     duality_gap_ : float
         The objective is proven to be within this of the optimum. With a low rank, or only
         "laplacian" and "mmd", there is no better bound than zero, and it is the whole objective.
@@ -196,7 +197,7 @@ class RegularizedMahalanobis(RelativeLearner, RegularizedLearner):
         if kind == "labels" and uses_unlabelled:
             y = self._partial_labels(y, self.unlabeled_label)
         elif kind == "labels":
-            X, y = self._labelled_rows(X, y, self._least_class_size(), self.unlabeled_label)
+            X, y = self._labelled_rows(X, y, self.n_neighbors + 1, self.unlabeled_label)
         space = WorkingSpace(X, standardise=self.scale == "auto", rotate=recipe.rotates)
         costs = {
             "laplacian": lambda shape: graph_cost(shape, self.n_graph_neighbors, self.n_jobs),

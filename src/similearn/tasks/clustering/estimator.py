@@ -46,6 +46,8 @@ class MetricClustering(ClusterMixin, MetricTask):
         labels are must-links; dissimilar pairs and different labels are cannot-links. "auto"
         enforces `Pairs`, and labels of which some are None or NaN. Other kinds of y, and labels
         on every row, it leaves to the learner.
+    unlabeled_label : optional
+        One more label that links nothing, such as -1. A learner needs to be told of it too.
     n_init : int, default=10
         The number of random starts; the best is kept.
     max_iter : int, default=300
@@ -118,6 +120,7 @@ class MetricClustering(ClusterMixin, MetricTask):
         n_clusters: int = 8,
         method: str = "auto",
         constrain: bool | str = "auto",
+        unlabeled_label: Any = None,
         n_init: int = 10,
         max_iter: int = 300,
         tol: float = 1e-4,
@@ -130,6 +133,7 @@ class MetricClustering(ClusterMixin, MetricTask):
         self.n_clusters = n_clusters
         self.method = method
         self.constrain = constrain
+        self.unlabeled_label = unlabeled_label
         self.n_init = n_init
         self.max_iter = max_iter
         self.tol = tol
@@ -202,7 +206,7 @@ class MetricClustering(ClusterMixin, MetricTask):
             check_supervision(X, y)
         constrain = "auto" if isinstance(self.constrain, str) else bool(self.constrain)
         learns = self._has_learner() and not isinstance(self.metric, FrozenEstimator)
-        return read_links(y, constrain, learns=learns)
+        return read_links(y, constrain, self.unlabeled_label, learns=learns)
 
     def _choose_method(self) -> str:
         if has_embedding(self.metric_):

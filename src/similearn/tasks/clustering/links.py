@@ -81,7 +81,9 @@ class Links:
         return n_violated
 
 
-def read_links(y: Any, constrain: bool | str, *, learns: bool) -> Links | None:
+def read_links(
+    y: Any, constrain: bool | str, unlabeled_label: Any, *, learns: bool
+) -> Links | None:
     """The links to enforce, if any. `learns` says whether a learner will use y."""
     if y is None:
         if constrain is True:
@@ -100,7 +102,7 @@ def read_links(y: Any, constrain: bool | str, *, learns: bool) -> Links | None:
             "or give a learner that takes this y, and leave constrain at 'auto'."
         )
     try:
-        labels = encode_labels(y)
+        labels = encode_labels(y, unlabeled_label)
     except ValueError:
         if learns and constrain == "auto":  # Real values, say: the learner is the judge.
             return None
