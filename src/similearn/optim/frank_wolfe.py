@@ -133,7 +133,7 @@ def frank_wolfe(
 
     Without a `correction` no weight ever falls, so they end when no new direction helps.
     """
-    factor, loss, before = start, domain.loss, np.inf
+    factor, loss, before, n_steps = start, domain.loss, np.inf, 4
     for n_rounds in count():
         tangent = loss.tangent(factor)
         lowest, atom = linalg.eigh(tangent.slope, subset_by_index=[0, 0])
@@ -145,10 +145,12 @@ def frank_wolfe(
         if residual <= tol or n_rounds == max_iter or hopeless(factor):
             break
         report(f"objective {objective:.6g}")
+        # While M still gains directions, a long correction would be undone by the next one.
+        is_new = np.linalg.norm(atom.T @ linalg.orth(factor.T, 1e-3)) < 0.7
+        n_steps = 4 if is_new and residual > 30 * tol else min(2 * n_steps + 4, 100)
         factor, before = _compressed(domain.step(factor, atom.T)), objective
         if correction is not None and factor.any():
             correction.forget()
-            n_steps = min(10 + 2 * n_rounds, 100)
             factor = domain.settle(correction.run(domain, factor, n_steps, lambda note: None)[0])
     return Optimum(factor, objective, gap, residual, max(n_rounds, 1), residual <= tol)
 
