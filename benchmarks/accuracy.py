@@ -30,6 +30,16 @@ VARIANTS = (
     sl.BoostMetric(totally_corrective=False),
 )
 
+# Iris and wine: Ying and Li (2012). Letter: Weinberger and Saul (2009), but for ITML Kedem et al.
+# (2012), and for BoostMetric Shen et al. (2012).
+PUBLISHED = {
+    "Euclidean": {"iris": "5.11", "wine": "3.46", "letter": "4.68"},
+    "`LMNN`": {"iris": "4.22", "wine": "3.08", "letter": "3.60"},
+    "`ITML`": {"iris": "4.44", "wine": "1.15", "letter": "6.0"},
+    "`BoostMetric`": {"iris": "3.56", "wine": "2.31", "letter": "3.06"},
+    "`DMLEig`": {"iris": "3.11", "wine": "1.35"},
+}
+
 
 def learners() -> dict[str, object]:
     models = [record.cls() for record in sl.catalog() if record.input_kind == "vector"]
@@ -76,13 +86,16 @@ def report(names: list[str], folder: Path, n_splits: int) -> None:
                 seconds[label].append(took)
                 n_short[label] += is_short
 
-    print_header("3-NN error, %", "", *names, "mean", "gain ± s.e.", n_text=1)
+    print_header("3-NN error, % (published)", "", *names, "mean", "gain ± s.e.", n_text=1)
     baseline = np.reshape(errors[BASELINE], (len(names), n_splits))
     for label, values in errors.items():
         table = np.reshape(values, baseline.shape)
         gains = (baseline - table).mean(axis=0)
         gain = f"{gains.mean():.2f} ± {gains.std(ddof=1) / np.sqrt(n_splits):.2f}"
         means = [f"{mean:.2f}" for mean in (*table.mean(axis=1), table.mean())]
+        for name, figure in PUBLISHED.get(label, {}).items():
+            if name in names:
+                means[names.index(name)] += f" ({figure})"
         print_row(label, *means, "" if label == BASELINE else gain)
 
     sizes = len(split.X) // 2, len(split.X)

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import similearn as sl
-from benchmarks import scoring
+from benchmarks import accuracy as accuracy_suite
+from benchmarks import clustering, scoring
 from benchmarks.datasets import Split
 from support import oracles
 from support.data import accuracy, overlapping
@@ -27,6 +28,9 @@ def test_scoring_equals_the_oracles():
     model = sl.ITML(alpha=1, scale=None, bounds=(1, 9)).fit(X, pairs)
     found = scoring.itml_objective(X, pairs.indices, pairs.similar, [1, 9], model.components_)
     assert found == pytest.approx(model.objective_, rel=1e-5)
+    model = sl.MMC(alpha=0, scale=None).fit(X, pairs)
+    found = scoring.mmc_objective(X, pairs.indices, pairs.similar, 3 * model.components_)
+    assert found == pytest.approx(model.objective_)
 
 
 def test_runner_prints_a_row_for_each_entry(tmp_path):
@@ -39,3 +43,15 @@ def test_runner_prints_a_row_for_each_entry(tmp_path):
     rows = [line.split(" | ") for line in output.splitlines() if line.startswith("| digits")]
     assert [row[1] for row in rows] == ["similearn", "similearn, defaults", "Euclidean"]
     assert 1250 < float(rows[0][5]) <= 1300
+
+
+def test_accuracy_and_clustering_tables(tmp_path, capsys):
+    accuracy_suite.report(["wine"], tmp_path, n_splits=2)
+    clustering.report(["wine"], tmp_path, n_splits=2)
+    errors, times, indices = (
+        {row[2:].split(" | ")[0]: row.split(" | ")[1] for row in table.splitlines()[4:] if row}
+        for table in capsys.readouterr().out.split("###")[1:]
+    )
+    assert {f"`{r.name}`" for r in sl.catalog() if r.input_kind == "vector"} <= times.keys()
+    assert float(errors["`NCA`"]) < 10 < float(errors["Euclidean"].split()[0])
+    assert float(indices["`MMC`"].split()[0]) > float(indices["Euclidean"].split()[0])

@@ -1,5 +1,6 @@
 """Minimising a convex function of one number, through its derivative."""
 
+import weakref
 from collections.abc import Callable
 from functools import cache
 
@@ -17,6 +18,8 @@ def root_of_rising(slope: Callable[[float], float], guess: float, step: float) -
             break
         further = guess + sign * step
         if sign * slope(further) > 0:
-            return float(brentq(slope, guess, further, xtol=1e-10 * step, rtol=1e-13, disp=False))
+            # brentq leaves its function in a reference cycle, which would hold on to large arrays.
+            weak = weakref.proxy(slope)
+            return float(brentq(weak, guess, further, xtol=1e-10 * step, rtol=1e-13, disp=False))
         guess, step = further, 4 * step
     return guess

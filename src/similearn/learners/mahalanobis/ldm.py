@@ -37,8 +37,8 @@ class LDM(MahalanobisLearner):
     several modes. The metric itself is one for the whole space. The problem is not convex.
 
     The book gives only the idea, so the first term is a reconstruction. The second is not in the
-    paper: it holds γ near γ₀, at which the pairs have a median d² of 3. Accelerated projected
-    gradient stands in for the paper's bound optimisation.
+    paper: it holds γ near γ₀, at which the pairs have a median d² of 3. Projected gradient and
+    L-BFGS stand in for the paper's bound optimisation.
 
     Parameters
     ----------

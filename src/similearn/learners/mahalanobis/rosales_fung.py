@@ -23,7 +23,7 @@ class RosalesFung(RelativeLearner, RegularizedLearner):
     is a reconstruction of the paper's programme.
 
     The programme has d² variables and a dense row for each triplet. It is solved without forming
-    those rows, by the method of multipliers and accelerated projected gradient.
+    those rows, by the method of multipliers, with projected gradient and L-BFGS inside.
 
     Parameters
     ----------
