@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 import similearn
 from similearn._utils.labels import Labels, encode_labels, is_indicator, warn_of_minus_one
 from similearn._utils.typing import Array, Items
-from similearn._utils.validation import check_real, is_auto, warn
+from similearn._utils.validation import check_count, check_option, check_real, is_auto, warn
 from similearn.constraints import Constraints, Pairs
 from similearn.constraints.checks import check_supervision
 from similearn.evaluation import comparison_accuracy
@@ -74,6 +74,19 @@ class MetricLearner(BaseEstimator):
         tags.target_tags.multi_output = "multilabel" in self.description.supervision
         return tags
 
+    def _check_shared_parameters(self) -> None:
+        """Those of the library's shared names that this learner has, whether or not y uses them."""
+        given = self.get_params(deep=False)
+        for name in ("max_iter", "n_neighbors", "n_impostors", "n_passes"):
+            if name in given:
+                check_count(given[name], name)
+        if "n_constraints" in given and not is_auto(given["n_constraints"], "n_constraints"):
+            check_count(given["n_constraints"], "n_constraints", minimum=2)
+        if "scale" in given:
+            check_option(given["scale"], "scale", ("auto", None))
+        if "tol" in given:
+            check_real(given["tol"], "tol", closed="neither")
+
     def _check_supervision(self, X: Items, y: Any) -> str:
         """Which kind y is. If this learner cannot use it, name those that can."""
         name, accepted = type(self).__name__, self.description.supervision
@@ -111,6 +124,14 @@ class MetricLearner(BaseEstimator):
         labels.require_contrast()
         self._warn_of_unlabelled(len(labels.codes) - len(labels.order))
         return labels
+
+    def _labels_by_class(
+        self, y: Any, needed: int = 2, unlabeled_label: Any = None
+    ) -> tuple[Array, Labels]:
+        """The labelled rows in class order, and their labels. Warns of classes below `needed`."""
+        labels = self._encode_labels(y, unlabeled_label)
+        self._warn_of_small_classes(labels, needed)
+        return labels.order, Labels(labels.classes, labels.codes[labels.order])
 
     def _warn_of_unlabelled(self, n_rows: int) -> None:
         if n_rows:

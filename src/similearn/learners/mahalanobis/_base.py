@@ -11,11 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from similearn._utils.labels import Labels
 from similearn._utils.typing import Array, Items, Matrix
 from similearn._utils.validation import (
-    check_count,
     check_features,
-    check_option,
-    check_real,
-    is_auto,
     warn,
 )
 from similearn.constraints import TwoSided
@@ -74,10 +70,9 @@ class MahalanobisLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Metr
     def _labelled_rows(
         self, X: Matrix, y: Any, needed: int = 2, unlabeled_label: Any = None
     ) -> tuple[Matrix, Labels]:
-        """Those rows in class order, and their labels. It warns of classes below `needed` rows."""
-        labels = self._encode_labels(y, unlabeled_label)
-        self._warn_of_small_classes(labels, needed)
-        return X[labels.order], Labels(labels.classes, labels.codes[labels.order])
+        """`_labels_by_class`, with the rows taken from X."""
+        rows, labels = self._labels_by_class(y, needed, unlabeled_label)
+        return X[rows], labels
 
     def _record(self, optimum: Optimum) -> None:
         """Keep what the solver reports, and warn if it fell short or found nothing to learn."""
@@ -92,13 +87,7 @@ class MahalanobisLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Metr
 
     def _check_fit_input(self, X: Items, y: Any) -> tuple[Matrix, str]:
         """X as vectors, and the kind of supervision that y is."""
-        check_option(self.scale, "scale", ("auto", None))
-        parameters = self.get_params(deep=False)
-        for name in parameters.keys() & {"max_iter", "n_neighbors", "n_impostors", "n_passes"}:
-            check_count(parameters[name], name)
-        if not is_auto(parameters.get("n_constraints", "auto"), "n_constraints"):
-            check_count(parameters["n_constraints"], "n_constraints", minimum=2)
-        check_real(self.tol, "tol", closed="neither")
+        self._check_shared_parameters()
         X = check_features(self, X.stacked() if isinstance(X, TwoSided) else X, reset=True)
         check_n_components(self.n_components, X.shape[1])
         if self._resumes and X.shape[1] != self.metric_.factor.shape[1]:

@@ -13,7 +13,7 @@ from similearn._utils.memory import check_memory
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items
-from similearn._utils.validation import check_count, check_option, check_real, warn
+from similearn._utils.validation import check_count, warn
 from similearn.constraints import Pairs, TwoSided
 from similearn.constraints.checks import require_signs
 from similearn.learners.base import MetricLearner, resolve_alpha, usable_pairs
@@ -22,7 +22,7 @@ from similearn.optim.forms import FactorForm
 from similearn.search.listed import closeness
 
 from ._base import fix_signs
-from ._reduction import check_n_components, count_components, is_share
+from ._reduction import count_components, is_share
 from ._repulsion_scatter import (
     ClassNeighborhoods,
     PairNeighborhoods,
@@ -104,22 +104,17 @@ class RepulsionLearner(MetricLearner):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _check_parameters(self, n_features: int) -> None:
-        for name in ("n_impostors", "n_neighbors", "max_iter", "n_iter_no_change"):
-            check_count(getattr(self, name), name)
+    def _check_shared_parameters(self) -> None:
+        super()._check_shared_parameters()
+        check_count(self.n_iter_no_change, "n_iter_no_change")
         check_scalar(self.whiten, "whiten", (bool, np.bool_))
-        check_option(self.scale, "scale", ("auto", None))
-        check_real(self.tol, "tol", closed="neither")
-        check_n_components(self.n_components, n_features)
 
     def _rows_in_use(
         self, given: Items, vectors: Array, y: Items
     ) -> tuple[Array, Labels | PairNeighborhoods]:
         """The rows that y speaks of, and y over those rows. `given` is X as the user passed it."""
         if not isinstance(y, Pairs):
-            labels = self._encode_labels(y)
-            self._warn_of_small_classes(labels, needed=self.n_neighbors + 1)
-            return labels.order, Labels(labels.classes, labels.codes[labels.order])
+            return self._labels_by_class(y, needed=self.n_neighbors + 1)
         equal = closeness(Minkowski(np.inf), vectors, y.indices) == 0
         # Two equal rows that are similar still have neighbours to repulse.
         pairs = usable_pairs(y, equal & (~y.similar | (y.indices[:, 0] == y.indices[:, 1])))

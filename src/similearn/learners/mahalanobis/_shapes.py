@@ -24,7 +24,7 @@ from similearn.optim.weight_forms import DiagonalForm, DominantForm
 
 from ._reduction import count_components
 from ._space import WorkingSpace, check_solver_memory
-from ._start import WIDEST, near_identity, resized, resumed_factor
+from ._start import near_identity, resized, resumed_factor
 
 _SPECTRAL: dict[str, type[Penalty]] = {
     "frobenius": Frobenius,
@@ -42,7 +42,7 @@ class Shape(ABC):
 
     def near_identity(self, mean_scatter: Array) -> Array:
         """The identity, but shrunk along any direction in which the pairs are far too long."""
-        return 1 / (1 + mean_scatter / WIDEST)
+        return near_identity(mean_scatter)
 
     def start(self, identity: Array, slope: Array) -> Array:
         """Given the result of `near_identity`, and the loss's slope at zero."""
@@ -74,9 +74,6 @@ class Full(Shape):
         self.convex = self._n_rows == space.rank
         check_solver_memory(space.rank, space.rank, "Use a diagonal form")
         self.form = FactorForm(space.points, self._n_rows, workers)
-
-    def near_identity(self, mean_scatter: Array) -> Array:
-        return near_identity(mean_scatter)
 
     def start(self, identity: Array, slope: Array) -> Array:
         if self.convex:

@@ -15,21 +15,25 @@ from ._reduction import is_share
 from ._space import WorkingSpace, principal_axes
 
 #: The mean d² along one direction, in units of a typical whole d², past which a start shrinks it.
-WIDEST = 100
+_WIDEST = 100
+_SPARSE_COMPONENTS = 100
 
 
 def near_identity(mean_scatter: Array) -> Array:
-    """A factor of the identity, but shrunk along the direction of any far row or class."""
-    return whitening(np.eye(len(mean_scatter)) + mean_scatter / WIDEST)[0]
+    """The identity, as a factor or as weights, but shrunk along any far row or class."""
+    if mean_scatter.ndim == 1:
+        return 1 / (1 + mean_scatter / _WIDEST)
+    return whitening(np.eye(len(mean_scatter)) + mean_scatter / _WIDEST)[0]
 
 
-def fitted_rows(n_components: float | None, init: Any, default: int) -> int:
+def fitted_rows(n_components: float | None, init: Any, X: Matrix) -> int:
     """The rows of L to optimise. A share of the spectrum is known only after a full fit."""
     if not isinstance(init, str) and np.ndim(init) != 2:
         raise ValueError(
             f"init must be a name, or an array of shape (n_components, n_features); got {init!r}."
         )
     if n_components is None or is_share(n_components):
+        default = min(*X.shape, _SPARSE_COMPONENTS) if sparse.issparse(X) else min(X.shape)
         return default if isinstance(init, str) else int(np.shape(init)[0])
     return int(n_components)
 

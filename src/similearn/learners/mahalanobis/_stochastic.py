@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
@@ -24,7 +23,6 @@ from ._start import fitted_rows, resized, starting_factor
 #: From a padded embedding, its width and `workers=`, to each row's score and half the gradient of
 #: their sum.
 RowScores = Callable[..., tuple[Array, Array]]
-_SPARSE_COMPONENTS = 100
 
 
 class StochasticNeighbourLearner(MahalanobisLearner):
@@ -39,8 +37,7 @@ class StochasticNeighbourLearner(MahalanobisLearner):
     def _maximise(self, X: Matrix, indicator: Matrix, row_scores: RowScores, *, k: int) -> None:
         """Set the fitted attributes, for rows that each draw k neighbours."""
         name, n_rows = type(self).__name__, X.shape[0]
-        default = min(*X.shape, _SPARSE_COMPONENTS) if sparse.issparse(X) else min(X.shape)
-        n_components = fitted_rows(self.n_components, self.init, default)
+        n_components = fitted_rows(self.n_components, self.init, X)
 
         with (
             Workers(self.n_jobs) as workers,

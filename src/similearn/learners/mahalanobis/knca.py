@@ -8,7 +8,6 @@ import numpy as np
 from similearn._utils.fitting import all_or_nothing
 from similearn._utils.labels import Labels
 from similearn._utils.typing import Array, Items, Seed
-from similearn._utils.validation import check_count
 from similearn.learners.base import Description
 from similearn.optim.vote import MAX_VOTERS, vote_chances
 
@@ -119,9 +118,8 @@ class KNCA(StochasticNeighbourLearner):
     @all_or_nothing
     def fit(self, X: Items, y: Any) -> Self:
         """Learn from the rows of X and their class labels y."""
-        k = check_count(self.n_neighbors, "n_neighbors")
         X, _ = self._check_fit_input(X, y)
-        labels = self._encode_labels(y)
+        labels, k = self._encode_labels(y), int(self.n_neighbors)
         self._check_vote(labels, k)
         rows = labels.order
         chances = partial(vote_chances, labels=labels.codes[rows], k=k)

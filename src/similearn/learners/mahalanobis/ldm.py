@@ -21,7 +21,7 @@ from similearn.optim.weight_forms import DiagonalForm
 
 from ._base import MahalanobisLearner, fix_signs
 from ._space import WorkingSpace, along_principal_axes, check_solver_memory
-from ._start import WIDEST
+from ._start import near_identity
 from ._supervision import curvature_weights, mined, rows_used, typical_square, usable_of_both_signs
 
 
@@ -152,7 +152,7 @@ class LDM(MahalanobisLearner):
             distinct = Comparisons(pairs)
             weights = curvature_weights(space.points, distinct, unit=3)
             variances = form.scatter(distinct.left, distinct.right, weights / weights.sum()).clip(0)
-            start = 1 / (1 + variances / WIDEST)
+            start = near_identity(variances)
             if self._resumes:
                 start = np.sum((space.from_features(self.components_) @ axes.T) ** 2, axis=0)
                 start = np.maximum(start, 1e-6 * start.max())

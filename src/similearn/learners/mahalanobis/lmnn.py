@@ -139,11 +139,9 @@ class LMNN(MahalanobisLearner):
         """Learn from the rows of X and their class labels y."""
         check_real(self.push_weight, "push_weight", 0, 1, closed="right")
         X, _ = self._check_fit_input(X, y)
-        labels = self._encode_labels(y)
-        self._warn_of_small_classes(labels, needed=self.n_neighbors + 1)
+        X, labels = self._labelled_rows(X, y, needed=self.n_neighbors + 1)
         k = int(min(self.n_neighbors, labels.sizes.max() - 1))
-        X = X[labels.order]
-        n_components = fitted_rows(self.n_components, self.init, min(X.shape))
+        n_components = fitted_rows(self.n_components, self.init, X)
         init = resized(self.components_, n_components) if self._resumes else self.init
 
         with (
@@ -155,7 +153,7 @@ class LMNN(MahalanobisLearner):
             alpha = resolve_alpha(self.alpha, 4 * k, *space.points.shape)
             factor = None
             if not (isinstance(init, str) and init == "auto"):
-                indicator = labels.indicator()[labels.order]
+                indicator = labels.indicator()
                 factor = starting_factor(init, space, indicator, n_components, self.random_state)
 
             embedding, n_iter = space.points, 0

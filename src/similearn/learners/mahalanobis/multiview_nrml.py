@@ -15,6 +15,7 @@ from similearn.constraints import TwoSided
 from similearn.learners.base import Description
 from similearn.metrics.multiview import MultiviewMahalanobis, check_views
 
+from ._reduction import check_n_components
 from ._repulsion import EXEMPTIONS, RepulsionLearner
 from ._scaling import require_variation, standardise_dense
 
@@ -131,7 +132,8 @@ class MultiviewNRML(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Repulsion
         check_real(self.q, "q", 1, closed="neither")
         views = check_views(X.stacked() if isinstance(X, TwoSided) else X)
         shape = views.shape[1:]
-        self._check_parameters(shape[1])
+        self._check_shared_parameters()
+        check_n_components(self.n_components, shape[1])
         self._check_supervision(views, y)
         start = self._last_fit(shape)
         vectors = views.reshape(len(views), -1)

@@ -121,9 +121,8 @@ class NCA(StochasticNeighbourLearner):
     def _sort_by_label(self, y: Any, kind: str) -> tuple[Array, Matrix]:
         """The labelled rows in class order, and their labels as an indicator matrix."""
         if kind == "labels":
-            labels = self._encode_labels(y)
-            self._warn_of_small_classes(labels, needed=2)
-            return labels.order, labels.indicator()[labels.order]
+            rows, labels = self._labels_by_class(y)
+            return rows, labels.indicator()
         indicator = label_indicator(y)
         rows = np.flatnonzero(np.diff(indicator.indptr))
         uses = indicator.sum(axis=0)

@@ -31,8 +31,6 @@ from ._scaling import within_class_unit
 from ._space import WorkingSpace, check_solver_memory
 from ._start import fitted_rows, near_identity, resumed_factor, starting_factor
 
-_SPARSE_COMPONENTS = 100
-
 
 class NCM(MahalanobisLearner):
     """A distance for classifying by the nearest class mean. New classes need no refit.
@@ -146,13 +144,12 @@ class NCM(MahalanobisLearner):
         """Learn from the rows of X and their class labels y."""
         X, _ = self._check_fit_input(X, y)
         X, labels = self._labelled_rows(X, y)
-        default = min(*X.shape, _SPARSE_COMPONENTS) if sparse.issparse(X) else min(X.shape)
         with (
             Workers(self.n_jobs) as workers,
             progress_bar("NCM", self.max_iter, show=self.verbose) as report,
         ):
             space = WorkingSpace(X, standardise=self.scale == "auto")
-            n_rows = min(fitted_rows(self.n_components, "auto", default), space.rank)
+            n_rows = min(fitted_rows(self.n_components, "auto", X), space.rank)
             check_solver_memory(n_rows, space.rank)
             space.magnify(1 / within_class_unit(space.points, labels))
             alpha = resolve_alpha(self.alpha, 2, *space.points.shape)

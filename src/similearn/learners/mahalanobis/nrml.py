@@ -117,7 +117,6 @@ class NRML(RepulsionLearner, MahalanobisLearner):
     def fit(self, X: Items, y: Any) -> Self:
         """Learn from the rows of X and `Pairs` of them, or their class labels, y."""
         vectors, _ = self._check_fit_input(X, y)
-        self._check_parameters(vectors.shape[1])
         rows, supervision = self._rows_in_use(X, vectors, y)
         factor, _ = self._learn(
             vectors[None, rows],
