@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import similearn as sl
-from support.data import SUPERVISION_FACTORIES, accuracy, make, plain_metric
+from support.data import PENALISE_NORM, SUPERVISION_FACTORIES, accuracy, make, plain_metric
 from support.properties import check_metric
 
 
@@ -101,8 +101,10 @@ def test_threads_do_not_change_the_result(record, planted):
 
 
 def test_stopping_short_warns(record, data):
+    # Two rounds of Frank-Wolfe can reach the default tol.
+    strict = {"tol": 1e-12} if record.name in ("MMC", "DMLEig") else {}
     with pytest.warns(ConvergenceWarning, match="max_iter"):
-        learner = make(record, max_iter=2, tol=1e-12).fit(*data)
+        learner = make(record, max_iter=2, **strict).fit(*data)
     assert learner.n_iter_ == 2
 
 
@@ -111,7 +113,7 @@ def test_warm_start_resumes(record, data):
     learner = make(record, warm_start=True).fit(*data)
     objective = learner.objective_
     cold = make(record, max_iter=1, tol=1e-9).fit(*data)
-    if cold.objective_ == pytest.approx(objective, rel=1e-6):
+    if record.name in ("MMC", "DMLEig", "MultiviewNRML"):
         pytest.skip("one iteration is a whole fit here; the learner's own tests cover this")
     learner.set_params(max_iter=1, tol=1e-9).fit(*data)
     assert abs(learner.objective_ - objective) < abs(cold.objective_ - objective) / 5
@@ -164,12 +166,12 @@ def test_bad_parameters_are_named(record, data, name, value):
 
 @pytest.mark.filterwarnings("ignore:.*(kept its|collapsed to zero):similearn.DataWarning")
 def test_alpha_regularises_and_auto_fades(record, planted):
-    """A large alpha gives up what was learned, or shrinks the metric towards zero."""
     (X, y), test = planted(), planted(seed=1)
-    free = make(record).fit(X, y)
-    stiff = make(record, alpha=1e5 * free.alpha_).fit(X, y)
-    shrinks = values(stiff, X).max() < 0.1 * values(free, X).max()
-    assert shrinks or stiff.score(*test) < free.score(*test) - 0.1
+    free, stiff = (make(record, alpha=alpha).fit(X, y) for alpha in (0.1, 1e6))
+    if record.name in PENALISE_NORM:
+        assert values(stiff, X).max() < 0.1 * values(free, X).max()
+    else:
+        assert stiff.score(*test) < free.score(*test) - 0.1
     few, many = (make(record).fit(*planted(n=n)).alpha_ / n for n in (300, 1500))
     assert many < few
 

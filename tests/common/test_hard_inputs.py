@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 import similearn as sl
 from similearn.metrics import Euclidean
-from support.data import accuracy, held_out_accuracy, make
+from support.data import PENALISE_NORM, PENALISE_RANK, accuracy, held_out_accuracy, make
 
 
 @pytest.fixture
@@ -75,8 +75,9 @@ def test_more_features_than_rows(record, learner, n, d, separation):
     if "piling" in record.exemptions and d > 1000:
         return
     training = learner.metric_.pairwise(X[:n])[np.triu_indices(n, 1)]
-    # A third of the pairs lie within a class, and the classes have not collapsed to points.
-    assert np.quantile(training, 0.1) > 0.01 * training.max()
+    # In a few dimensions some two rows are always close. A third of the pairs lie within a class.
+    closest = np.quantile(training, 0.1 if record.name in PENALISE_RANK else 0)
+    assert closest > 0.01 * training.max()  # The classes have not collapsed to points.
 
 
 def test_one_feature(record, learner):
@@ -284,11 +285,13 @@ def test_one_far_class_does_not_hide_the_other_directions(record, learner, plant
 
 
 @pytest.mark.parametrize("rounded", [lambda X: (X + 1000).astype(np.float32), lambda X: X.round(5)])
-def test_rounding_noise_is_not_a_direction(learner, rounded, planted):
+def test_rounding_noise_is_not_a_direction(record, learner, rounded, planted):
     X, y = planted()
     X = rounded(np.c_[X, X[:, 0] + X[:, 1]])
     metric = learner.set_params(alpha=1e-9, max_iter=5000).fit(X, y).metric_
-    assert metric(np.zeros(7), [1, 1, 0, 0, 0, 0, -1]) < 2 * metric.pairwise(X).mean()
+    # A dominant diagonal cannot ignore an oblique direction, but it must not magnify it.
+    limit = (2 if "oblique signal" in record.exemptions else 1) * metric.pairwise(X).mean()
+    assert metric(np.zeros(7), [1, 1, 0, 0, 0, 0, -1]) < limit
 
 
 def test_a_failed_refit_changes_nothing(learner, planted):
@@ -300,10 +303,14 @@ def test_a_failed_refit_changes_nothing(learner, planted):
     assert_array_equal(learner.transform(frame), expected)
 
 
-def test_warm_start_on_other_shapes(learner):
+def test_warm_start_on_other_shapes(record, learner):
     X, y = blobs(40, 60, 3, 0.5)
     learner.set_params(warm_start=True).fit(X[:30], y[:30]).fit(X, y)
     assert accuracy(learner.metric_, X, y, X, y) > 0.9
+    if record.name not in {*PENALISE_NORM, "NRML"}:  # These choose their own rank.
+        assert learner.transform(X).shape[1] >= (
+            40 if record.name in ("LMNN", "NCA", "KNCA", "ITML") else 39
+        )
     with pytest.raises(ValueError, match="warm_start"):
         learner.fit(X[:, :9], y)
 

@@ -29,6 +29,9 @@ def overlapping(n=18, d=3, n_classes=3, seed=0):
     return rng.normal(size=(n, d)) + rng.normal(size=(n_classes, d))[y], y
 
 
+#: Learners whose default penalty draws M towards zero, not towards a prior.
+PENALISE_RANK = {"SML", "BoostMetric"}
+PENALISE_NORM = PENALISE_RANK | {"SchultzJoachims", "RosalesFung"}
 ITEM_FACTORIES = {"vector": planted, "views": planted_views}
 SUPERVISION_FACTORIES = {
     "labels": lambda y: y,
