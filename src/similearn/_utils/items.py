@@ -44,6 +44,13 @@ def take(items: Items, rows: Array | slice) -> Items:
     return [items[row] for row in rows]
 
 
+def plain(items: Items) -> Items:
+    """A copy of an array, sparse matrix or pandas object; any other collection as a list."""
+    if hasattr(items, "shape"):
+        return items.copy()
+    return items if items is None else list(items)
+
+
 def concatenate(parts: Sequence[Items]) -> Items:
     """The rows of every part in turn."""
     if any(sparse.issparse(part) for part in parts):

@@ -8,7 +8,6 @@ from sklearn.pipeline import Pipeline
 from similearn import constraints, metrics, tasks
 from similearn._catalog import catalog
 from similearn.search import ReferenceIndex
-from similearn.tasks._pipeline_metric import PipelineMetric
 
 
 def known_classes() -> dict[str, type]:
@@ -19,5 +18,5 @@ def known_classes() -> dict[str, type]:
     excluded = (metrics.FunctionMetric, metrics.Metric, constraints.Constraints)
     classes = [cls for cls in public if inspect.isclass(cls) and cls not in excluded]
     classes += [record.cls for record in catalog()]
-    classes += [ReferenceIndex, PipelineMetric, Pipeline, FrozenEstimator]
+    classes += [ReferenceIndex, Pipeline, FrozenEstimator]
     return {cls.__name__: cls for cls in classes}

@@ -200,3 +200,12 @@ def resolve_alpha(
     if is_auto(alpha, "alpha"):
         return float(strength * fade(n_rows, rank))
     return check_real(alpha, "alpha", closed="neither" if positive else "left")
+
+
+def warn_of_clipping(lengths: Array, radius: float) -> None:
+    """A declared radius is meant to hold for nearly every row."""
+    if (share := np.mean(lengths > radius * (1 + 1e-6))) > 0.25:
+        warn(
+            f"{share:.0%} of the rows are longer than radius={radius:g}, and were shortened to it. "
+            f"The longest is {lengths.max():.3g}: declare a larger radius."
+        )

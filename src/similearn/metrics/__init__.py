@@ -4,21 +4,28 @@ from .base import Metric
 from .function import FunctionMetric
 from .histogram import ChiSquared
 from .inner_product import Bilinear, Cosine, LinearKernel, PolynomialKernel
+from .kernel_pca import KernelPCAMap
 from .mahalanobis import Euclidean, Mahalanobis
+from .mapped import Mapped
+from .maps import BallMap, ColumnMap
 from .matrices import DiagonalPlusLowRank
 from .minkowski import Minkowski
 from .multiview import MultiviewMahalanobis
 from .rbf import RBFKernel
 
 __all__ = [
+    "BallMap",
     "Bilinear",
     "ChiSquared",
+    "ColumnMap",
     "Cosine",
     "DiagonalPlusLowRank",
     "Euclidean",
     "FunctionMetric",
+    "KernelPCAMap",
     "LinearKernel",
     "Mahalanobis",
+    "Mapped",
     "Metric",
     "Minkowski",
     "MultiviewMahalanobis",

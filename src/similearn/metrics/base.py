@@ -90,7 +90,7 @@ class Metric(Frozen, ABC):
         )
         return float(self.paired(A, B, query_info=query_info, reference_info=reference_info)[0])
 
-    def _declare(self, **properties: bool) -> None:
+    def _declare(self, **properties: bool | str) -> None:
         """For constructors: set the properties that depend on their arguments."""
         vars(self).update(properties)
 

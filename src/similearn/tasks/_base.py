@@ -8,16 +8,14 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from similearn._utils.frozen import read_only_copy
-from similearn._utils.items import column_names, count, take
+from similearn._utils.items import column_names, count, plain, take
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_features, check_vectors
 from similearn.constraints import TwoSided
-from similearn.metrics import Euclidean, Metric
+from similearn.metrics import Euclidean, Mapped, Metric
 from similearn.search import ReferenceIndex
 from similearn.search.listed import take_side
 from similearn.search.resolve import resolve_metric, unwrap
-
-from ._pipeline_metric import PipelineMetric
 
 
 class MetricTask(BaseEstimator):
@@ -49,7 +47,7 @@ class MetricTask(BaseEstimator):
         preparation, last = unwrap(model)
         # A frozen learner has not seen this X, so its columns are checked here.
         metric = resolve_metric(last, None if preparation else X)[0]
-        self.metric_: Metric = PipelineMetric(preparation, metric) if preparation else metric
+        self.metric_: Metric = Mapped(preparation, metric) if preparation else metric
 
     def _record_items(self, X: Items) -> Items:
         """Check the training items, and note their columns."""
@@ -93,13 +91,6 @@ class MetricTask(BaseEstimator):
         if self.metric_.input_kind == "vector":
             return read_only_copy(check_vectors(items))
         return plain(items)
-
-
-def plain(items: Items) -> Items:
-    """A copy of an array, sparse matrix or pandas object; any other collection as a list."""
-    if hasattr(items, "shape"):
-        return items.copy()
-    return items if items is None else list(items)
 
 
 def reference_rows(X: Items) -> Array:

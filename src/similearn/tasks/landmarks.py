@@ -8,13 +8,13 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 
 from similearn._utils.fitting import all_or_nothing
-from similearn._utils.items import count
+from similearn._utils.items import count, plain
 from similearn._utils.memory import check_memory
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_count
 from similearn.search import ReferenceIndex
 
-from ._base import MetricTask, plain, reference_rows
+from ._base import MetricTask, reference_rows
 
 
 class LandmarkTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricTask):

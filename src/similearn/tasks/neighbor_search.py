@@ -7,11 +7,12 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from similearn._utils.fitting import all_or_nothing
+from similearn._utils.items import plain
 from similearn._utils.memory import check_memory
 from similearn._utils.typing import Array, Items, Matrix
 from similearn._utils.validation import check_count, check_option, check_real
 
-from ._base import MetricTask, plain, reference_rows
+from ._base import MetricTask, reference_rows
 
 
 class NeighborSearch(MetricTask):

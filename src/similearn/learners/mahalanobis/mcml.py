@@ -8,6 +8,7 @@ from similearn._utils.fitting import all_or_nothing
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import Report, progress_bar
 from similearn._utils.typing import Array, Items
+from similearn.learners._scaling import within_class_unit
 from similearn.learners.base import Description, resolve_alpha
 from similearn.metrics import Mahalanobis
 from similearn.optim.class_softmax import CollapsingLoss
@@ -17,7 +18,6 @@ from similearn.optim.penalties import logdet_terms
 from similearn.optim.problem import Problem
 
 from ._base import MahalanobisLearner
-from ._scaling import within_class_unit
 from ._shapes import without_zero_rows
 from ._space import WorkingSpace, check_solver_memory
 from ._start import near_identity, resumed_factor

@@ -17,6 +17,7 @@ from similearn._utils.validation import (
     check_features,
 )
 from similearn.constraints.checks import check_supervision
+from similearn.learners._scaling import within_class_unit
 from similearn.learners.base import Description, resolve_alpha
 from similearn.metrics import Mahalanobis
 from similearn.optim.class_softmax import ClassMeanLoss
@@ -27,7 +28,6 @@ from similearn.optim.problem import Problem
 from similearn.search import top_k
 
 from ._base import MahalanobisLearner
-from ._scaling import within_class_unit
 from ._space import WorkingSpace, check_solver_memory
 from ._start import fitted_rows, near_identity, resumed_factor, starting_factor
 

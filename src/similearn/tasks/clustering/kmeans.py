@@ -15,9 +15,8 @@ from similearn._utils.memory import check_memory
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import Report
 from similearn._utils.typing import Array, Matrix
-from similearn.metrics import Euclidean, Metric
+from similearn.metrics import Euclidean, Mapped, Metric
 from similearn.metrics._vectors import squared_distances
-from similearn.tasks._pipeline_metric import PipelineMetric
 
 from .alternation import Alternation
 from .links import Links
@@ -26,7 +25,7 @@ from .partition import Partition, best_of
 
 def has_embedding(metric: Metric) -> bool:
     """Whether the metric is the Euclidean distance between the items as it encodes them."""
-    if isinstance(metric, PipelineMetric):
+    if isinstance(metric, Mapped):
         return has_embedding(metric.metric)
     return isinstance(metric, Euclidean)
 

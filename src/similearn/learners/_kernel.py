@@ -1,0 +1,37 @@
+"""The `kernel` and `landmarks` parameters of a learner that works on kernel PCA features."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from similearn._utils.items import count, take
+from similearn._utils.typing import Items, Seed
+from similearn._utils.validation import check_count
+from similearn.metrics import Euclidean, KernelPCAMap, Metric, RBFKernel
+from similearn.metrics.kernel_pca import check_kernel
+
+from ._scaling import require_variation
+
+
+def takes_vectors(kernel: Any) -> bool:
+    return not isinstance(kernel, Metric) or kernel.input_kind == "vector"
+
+
+def kernel_map(
+    kernel: Any, items: Items, n_landmarks: Any, random_state: Seed, *, centre: bool
+) -> KernelPCAMap:
+    """Exact up to `n_landmarks` items, and beyond that on a sample of them.
+
+    `kernel` is a metric object, or "rbf" for a Gaussian as wide as the median distance.
+    """
+    if count(items) > check_count(n_landmarks, "landmarks"):
+        rows = check_random_state(random_state).choice(count(items), n_landmarks, replace=False)
+        items = take(items, np.sort(rows))
+    if isinstance(kernel, str) and kernel == "rbf":
+        distances = Euclidean().pairwise(items)
+        require_variation(distances.any())
+        kernel = RBFKernel(float(np.median(distances[distances > 0])) / np.sqrt(2))
+    elif isinstance(kernel, str):
+        raise ValueError(f"kernel must be None, 'rbf' or a metric object; got {kernel!r}.")
+    return KernelPCAMap.spanning(check_kernel(kernel), items, centre=centre)

@@ -1,0 +1,1 @@
+"""Similarities that are learned for a linear classifier, and come with its guarantees."""

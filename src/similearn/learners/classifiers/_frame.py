@@ -1,0 +1,92 @@
+"""Bringing items into the unit ball, where the theory of good similarities is stated."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from similearn._utils.memory import check_memory
+from similearn._utils.typing import Items, Matrix
+from similearn._utils.validation import check_real, is_auto
+from similearn.learners._scaling import require_variation, scale_sparse, standardise_dense
+from similearn.learners.base import warn_of_clipping
+from similearn.metrics import BallMap, ColumnMap, Mapped, Metric
+from similearn.metrics.mapped import apply_maps
+from similearn.metrics.maps import FeatureMap, row_lengths
+
+_CONSTANT = 0.5
+# An entry this many typical deviations out would squeeze the rest of its column into a point.
+_FAR = 1000
+
+
+class Frame:
+    """The maps fitted so far, and the training items as they come out of them.
+
+    A declared `radius` turns off all scaling from the sample. `read_off_sample` names what was
+    taken from it, which a guarantee cannot allow for.
+    """
+
+    def __init__(self, items: Items, scale: str | None, radius: Any) -> None:
+        self.points, self._scale = items, scale
+        self._radius = None if radius is None else check_real(radius, "radius", closed="neither")
+        self._adapts = scale == "auto" and radius is None
+        self.maps: list[FeatureMap] = []
+        self.read_off_sample: list[str] = []
+
+    def add(self, step: FeatureMap, read_off_sample: str | None = None) -> None:
+        self.points = step.transform(self.points)
+        self.maps.append(step)
+        self.read_off_sample += [read_off_sample] if read_off_sample else []
+
+    def standardise(self) -> None:
+        X = self.points
+        check_memory(
+            64 * X.size,
+            f"Fitting on {X.shape[0]} x {X.shape[1]} values",
+            "Use fewer rows, or reduce the features with PCA",
+        )
+        columns = _standardiser(X)  # It also refuses rows that are all equal.
+        if self._adapts:
+            self.add(columns, "the columns' means and deviations")
+
+    def enclose(self, constant: Any) -> None:
+        """Map into the unit ball, unless scale=None with no radius asks for X as it is."""
+        if is_auto(constant, "constant"):
+            constant = _CONSTANT if self._scale == "auto" else 0.0
+        lengths, radius = row_lengths(self.points), self._radius
+        if self._adapts:
+            radius = float(lengths.max())
+        elif radius is not None:
+            warn_of_clipping(lengths, radius)
+        ball = BallMap(radius, unit=radius or 1.0, constant=constant)
+        self.add(ball, "the radius" if self._radius is None else None)
+
+    def transform(self, items: Items) -> Matrix:
+        return apply_maps(self.maps, items)
+
+    def around(self, metric: Metric) -> Mapped:
+        """A metric on the points, as one on the items."""
+        return Mapped(self.maps, metric)
+
+
+def _standardiser(X: Matrix) -> ColumnMap:
+    """To unit variance. Of a sparse X, only the columns that are mostly filled."""
+    width, is_sparse = X.shape[1], sparse.issparse(X)
+    filled = 2 * (X != 0).sum(axis=0) > X.shape[0] if is_sparse else np.ones(width, bool)
+    columns = X[:, filled].toarray() if is_sparse else X
+
+    median = np.median(columns, axis=0)
+    offsets = np.sort(abs(columns - median), axis=0)
+    # The median of the offsets above zero, since a column may be mostly one value.
+    middle = (np.count_nonzero(offsets == 0, axis=0) + len(offsets) - 1) // 2
+    far = offsets / _FAR > np.take_along_axis(offsets, middle[None], axis=0)
+    limits = np.where(far.any(axis=0), 2 * np.where(far, 0, offsets).max(axis=0), np.inf)
+    columns = np.clip(columns, median - limits, median + limits)
+
+    deviations = standardise_dense(columns)[1]
+    scales = scale_sparse(X, standardise=True)[1] if is_sparse else np.zeros(width)
+    centre, reach = np.zeros(width), np.full(width, np.inf)
+    scales[filled] = 1 / np.where(deviations > 0, deviations, np.inf)
+    centre[filled], reach[filled] = columns.mean(axis=0, dtype=np.float64), limits
+    require_variation(scales.any())
+    return ColumnMap(scales, centre=centre, reach=reach)
