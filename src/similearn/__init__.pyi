@@ -15,6 +15,8 @@ from .exceptions import DataWarning as DataWarning
 from .exceptions import ModelFileError as ModelFileError
 from .io import load as load
 from .io import save as save
+from .learners.classifiers.jsl import JSL as JSL
+from .learners.classifiers.sllc import SLLC as SLLC
 from .learners.mahalanobis.boost_metric import BoostMetric as BoostMetric
 from .learners.mahalanobis.dml_eig import DMLEig as DMLEig
 from .learners.mahalanobis.itml import ITML as ITML
@@ -44,5 +46,6 @@ from .tasks import NeighborsClassifier as NeighborsClassifier
 from .tasks import NeighborSearch as NeighborSearch
 from .tasks import NeighborsRegressor as NeighborsRegressor
 from .tasks import PairVerifier as PairVerifier
+from .tasks import SimilarityClassifier as SimilarityClassifier
 
 __version__: str

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from .learners.base import Description, MetricLearner
+from .learners.classifiers.jsl import JSL
+from .learners.classifiers.sllc import SLLC
 from .learners.mahalanobis.boost_metric import BoostMetric
 from .learners.mahalanobis.dml_eig import DMLEig
 from .learners.mahalanobis.itml import ITML
@@ -39,6 +41,8 @@ _LEARNERS: tuple[type[MetricLearner], ...] = (
     NRML,
     MultiviewNRML,
     LDM,
+    JSL,
+    SLLC,
 )
 
 

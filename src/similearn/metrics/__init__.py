@@ -1,6 +1,7 @@
 """Distances and similarities: the metric object, and the fixed metrics of the book's 2.2.1."""
 
 from .base import Metric
+from .bounded import Bounded
 from .function import FunctionMetric
 from .histogram import ChiSquared
 from .inner_product import Bilinear, Cosine, LinearKernel, PolynomialKernel
@@ -11,11 +12,13 @@ from .maps import BallMap, ColumnMap
 from .matrices import DiagonalPlusLowRank
 from .minkowski import Minkowski
 from .multiview import MultiviewMahalanobis
+from .quadratic import QuadraticSimilarity
 from .rbf import RBFKernel
 
 __all__ = [
     "BallMap",
     "Bilinear",
+    "Bounded",
     "ChiSquared",
     "ColumnMap",
     "Cosine",
@@ -30,5 +33,6 @@ __all__ = [
     "Minkowski",
     "MultiviewMahalanobis",
     "PolynomialKernel",
+    "QuadraticSimilarity",
     "RBFKernel",
 ]

@@ -4,6 +4,7 @@ from .clustering import MetricClustering
 from .landmarks import LandmarkTransformer
 from .neighbor_search import NeighborSearch
 from .neighbors import NeighborsClassifier, NeighborsRegressor
+from .similarity_classifier import SimilarityClassifier
 from .verifier import PairVerifier
 
 __all__ = [
@@ -13,4 +14,5 @@ __all__ = [
     "NeighborsClassifier",
     "NeighborsRegressor",
     "PairVerifier",
+    "SimilarityClassifier",
 ]

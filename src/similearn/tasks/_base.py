@@ -86,6 +86,12 @@ class MetricTask(BaseEstimator):
         items = take_side(self._record_items(X), rows, query=False)
         return ReferenceIndex(self.metric_, self._keep(items), plain(take(reference_info, rows)))
 
+    def _index_of_others(self, X: Items, items: Items, reference_info: Items) -> ReferenceIndex:
+        """An index of a copy of `items`, which must be like the training items X."""
+        self._record_items(X)
+        items = self._check_items(items, query=False)
+        return ReferenceIndex(self.metric_, self._keep(items), plain(reference_info))
+
     def _keep(self, items: Items) -> Items:
         """A copy that the caller cannot change, and that a model file can hold."""
         if self.metric_.input_kind == "vector":

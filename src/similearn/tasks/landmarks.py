@@ -8,11 +8,10 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 
 from similearn._utils.fitting import all_or_nothing
-from similearn._utils.items import count, plain
+from similearn._utils.items import count
 from similearn._utils.memory import check_memory
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_count
-from similearn.search import ReferenceIndex
 
 from ._base import MetricTask, reference_rows
 
@@ -59,9 +58,7 @@ class LandmarkTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Met
                 rows = np.sort(rng.choice(rows, self.landmarks, replace=False))
             self.index_ = self._index(X, rows, reference_info)
         else:
-            self._record_items(X)
-            items = self._check_items(self.landmarks, query=False)
-            self.index_ = ReferenceIndex(self.metric_, self._keep(items), plain(reference_info))
+            self.index_ = self._index_of_others(X, self.landmarks, reference_info)
         return self
 
     @property

@@ -14,6 +14,7 @@ from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_features, check_real, warn
 from similearn.learners.base import MetricLearner
 from similearn.metrics import Mapped
+from similearn.optim.convex import Optimum
 
 from ._frame import Frame
 
@@ -23,7 +24,11 @@ class SimilarityLearner(OneVsRestMixin, MetricLearner):
 
     metric_: Mapped
     metrics_: list[Mapped]
+    coef_: Array
+    landmarks_: Items
+    n_features_in_: int
     margin: Any
+    max_iter: int
     radius: float | None
     scale: str | None
 
@@ -38,7 +43,11 @@ class SimilarityLearner(OneVsRestMixin, MetricLearner):
 
     def _decide(self, X: Items) -> Array:
         """A column for each problem: Σⱼ coefⱼ S(x, landmark j), unless there is a shorter way."""
-        raise NotImplementedError
+        values = np.zeros((count(X), len(self.coef_)))
+        for c, (metric, coef) in enumerate(zip(self.metrics_, self.coef_, strict=True)):
+            if len(used := np.flatnonzero(coef)):
+                values[:, c] = metric.pairwise(X, self.landmarks_[used]) @ coef[used]
+        return values
 
     @property
     def _takes_vectors(self) -> bool:
@@ -51,7 +60,8 @@ class SimilarityLearner(OneVsRestMixin, MetricLearner):
 
     def _check_fit_input(self, X: Items, y: Any) -> Items:
         self._check_shared_parameters()
-        check_real(self.margin, "margin", closed="neither")
+        if self.margin != "auto":
+            check_real(self.margin, "margin", closed="neither")
         if self._takes_vectors:
             X = check_features(self, X, reset=True)
         self._check_supervision(X, y)
@@ -67,8 +77,14 @@ class SimilarityLearner(OneVsRestMixin, MetricLearner):
     def _record_classes(self, labels: Labels, frame: Frame) -> None:
         self.classes_, self.read_off_sample_ = labels.classes, tuple(frame.read_off_sample)
 
+    def _record_optima(self, optima: list[Optimum]) -> None:
+        """Keep what the solver reports of each problem, and warn if it fell short."""
+        self.objective_ = float(np.mean([optimum.objective for optimum in optima]))
+        self.duality_gap_ = float(np.mean([optimum.duality_gap for optimum in optima]))
+        self.n_iter_ = max(optimum.n_iter for optimum in optima)
+        converged = all(optimum.converged for optimum in optima)
+        self._warn_if_short(converged, self.n_iter_, self.max_iter)
+
     def _warn_of_small_classes(self, labels: Labels, needed: int) -> None:
         if n_small := np.count_nonzero(labels.sizes < needed):
-            warn(
-                f"Fewer than {needed} members in {n_small} of the classes, which is little to go on."
-            )
+            warn(f"Fewer than {needed} members in {n_small} of the classes: little to go on.")

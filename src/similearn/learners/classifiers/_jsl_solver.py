@@ -1,0 +1,97 @@
+"""JSL's alternation between two linear programs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from similearn._utils.items import concatenate
+from similearn._utils.typing import Array
+from similearn.optim.hinge_lp import Box, fit_separator, minimise_hinge
+
+from ._jsl_similarities import InnerProduct, Similarity
+
+
+class State(NamedTuple):
+    #: The diagonal of A, and K at it.
+    weights: Array
+    values: Array
+    #: A row for each problem.
+    coef: Array
+    objective: float
+
+
+@dataclass(frozen=True)
+class JointProblem:
+    """The binary problems, a row of `signs` for each, that share one A."""
+
+    similarity: Similarity
+    signs: Array
+    margin: float
+    alpha: float
+
+    def rounds(self, weights: Array) -> Iterator[State]:
+        """The best separators for the given A; then, without end, a better A and those for it."""
+        values = self.similarity.values(weights)
+        state = self._state(weights, values, self._separators(values, None))
+        while True:
+            yield state
+            state = self.separator_step(self.similarity_step(self._with_full_budget(state)))
+
+    def separator_step(self, state: State) -> State:
+        coef = self._separators(state.values, state.coef)
+        found = self._state(state.weights, state.values, coef)
+        # The solver's tolerance, and its taste for a small norm, could raise the objective.
+        return found if found.objective <= state.objective + 1e-12 else state
+
+    def similarity_step(self, state: State) -> State:
+        rows = concatenate(
+            [
+                sparse.diags_array(signs) @ self.similarity.slopes(state.values, coef)
+                for signs, coef in zip(self.signs, state.coef, strict=True)
+            ]
+        )
+        shortfalls = self._shortfalls(state.values, state.coef).ravel()
+        for low, high in self.similarity.boxes(state.weights):
+            # From the box's point nearest zero, ‖a‖₁ grows by the L1 norm of the step.
+            origin = np.maximum(low, 0)
+            step = minimise_hinge(
+                rows,
+                shortfalls + rows @ (state.weights - origin),
+                Box(low - origin, high - origin),
+                penalty=self.alpha,
+                start=state.weights - origin,
+            )
+            found = self._state(origin + step, self.similarity.values(origin + step), state.coef)
+            if found.objective < state.objective:
+                return found
+        return state
+
+    def _with_full_budget(self, state: State) -> State:
+        """For xᵀAu, (t a, coef / t) is the same classifier, and a smaller t costs less."""
+        used = self.margin * abs(state.coef).sum(axis=1).max()
+        if not (isinstance(self.similarity, InnerProduct) and 0 < used < 1):
+            return state
+        return self._state(state.weights * used, state.values * used, state.coef / used)
+
+    def _separators(self, values: Array, starts: Array | None) -> Array:
+        return np.array(
+            [
+                fit_separator(
+                    values,
+                    signs,
+                    budget=1 / self.margin,
+                    start=None if starts is None else starts[c],
+                )
+                for c, signs in enumerate(self.signs)
+            ]
+        )
+
+    def _shortfalls(self, values: Array, coef: Array) -> Array:
+        return 1 - self.signs * (coef @ values.T)
+
+    def _state(self, weights: Array, values: Array, coef: Array) -> State:
+        loss = np.maximum(self._shortfalls(values, coef), 0).mean()
+        return State(weights, values, coef, float(loss + self.alpha * abs(weights).sum()))
