@@ -87,7 +87,7 @@ class FactorDescent(Descent):
     def revive(self, objective: Objective, point: Array, slope: Array) -> Array:
         # The gradient in L is 2 L · slope, which is zero along whatever L maps to zero.
         variable, size = self._to_variable(point), self._size(point)
-        rows, lengths, axes = linalg.svd(variable)
+        rows, lengths, axes = linalg.svd(variable, full_matrices=False)
         if not (is_lost := lengths**2 < 1e-4 * size / len(lengths)).any():
             return point
         slopes, turns = linalg.eigh(axes[is_lost] @ self._whitened(slope) @ axes[is_lost].T)

@@ -50,6 +50,32 @@ class Penalty(Term):
         return budget / self.alpha if self.covers_trace else np.inf
 
 
+class Conjugate(Penalty):
+    """A penalty whose dual is known, so that a bound can use it in place of its tangent."""
+
+    @abstractmethod
+    def least_with(self, slope: Array, budget: float) -> float:
+        """At most the minimum of ⟨slope, M⟩ plus this penalty, where that is within `budget`."""
+
+
+class FrobeniusNorm(Conjugate):
+    """α ‖M‖, not squared, for a factor."""
+
+    def __call__(self, point: Array) -> tuple[float, Array]:
+        gram = point @ point.T
+        norm = float(np.linalg.norm(gram))
+        return self.alpha * norm, 2 * self.alpha * (gram / (norm or 1.0)) @ point
+
+    def tangent(self, point: Array) -> Tangent:
+        matrix = point.T @ point
+        norm = float(np.linalg.norm(matrix))
+        return Tangent(self.alpha * norm, self.alpha * (matrix / (norm or 1.0)))
+
+    def least_with(self, slope: Array, budget: float) -> float:
+        steepest = float(np.linalg.norm(np.minimum(linalg.eigvalsh(slope), 0)))
+        return budget * min(0.0, 1 - steepest / self.alpha)
+
+
 class Trace(Penalty):
     """α tr M. For a vector of weights, `traces` are those of their matrices."""
 

@@ -10,7 +10,7 @@ from scipy import linalg
 from similearn._utils.typing import Array
 
 from .descent import Descent
-from .penalties import Penalty, Spectral
+from .penalties import Conjugate, Penalty, Spectral
 from .terms import Tangent, Term, inner
 
 
@@ -61,6 +61,9 @@ class Problem:
             if isinstance(term, Spectral):
                 value, rest, _ = _total([tangent for tangent in tangents if tangent is not own])
                 bounds.append(value - slack - inner(rest, point) + term.least_with(rest))
+            elif isinstance(term, Conjugate):
+                value, rest, lost = _total([tangent for tangent in tangents if tangent is not own])
+                bounds.append(value - lost - inner(rest, point) + term.least_with(rest, objective))
             elif isinstance(term, Penalty) and (reach := term.largest_trace(objective)) < np.inf:
                 steepest = np.min(slope) if point.ndim == 1 else linalg.eigvalsh(slope)[0]
                 bounds.append(at_zero + reach * min(steepest, 0))

@@ -32,3 +32,14 @@ def shrink_rows(matrix: Array, amount: float) -> Array:
     """The proximal map of `amount` · Σᵢ ‖row i‖."""
     lengths = np.linalg.norm(matrix, axis=1, keepdims=True)
     return matrix * (1 - amount / np.maximum(lengths, amount))
+
+
+def shrink_whole(matrix: Array, amount: float) -> Array:
+    """The proximal map of `amount` times the Frobenius norm."""
+    return shrink_rows(matrix.reshape(1, -1), amount).reshape(matrix.shape)
+
+
+def shrink_singular_values(matrix: Array, amount: float) -> Array:
+    """The proximal map of `amount` times the trace norm."""
+    left, values, right = np.linalg.svd(matrix, full_matrices=False)
+    return (left * np.maximum(values - amount, 0)) @ right

@@ -1,7 +1,8 @@
 """The terms whose sum is a convex objective in M.
 
 A *point* stands for M: it is a factor L, with M = LᵀL, or a vector of non-negative weights of
-fixed rank-one matrices. A *slope* is a gradient in M itself, or in those weights.
+fixed rank-one matrices, or for an M that is not constrained the vector of its entries. A *slope* is
+a gradient in M itself, or in that vector.
 """
 
 from abc import ABC, abstractmethod

@@ -85,15 +85,15 @@ def _given_factor(init: Any, space: WorkingSpace, n_components: int) -> Array:
     working = space.from_features(factor)
     if linalg.norm(working, 2) <= 1e-12 * abs(space.from_features(abs(factor))).max():
         raise ValueError("init maps every row of X to the same point. Use init='auto'.")
-    return _lifted(working)
+    return lifted(working)
 
 
 def resumed_factor(space: WorkingSpace, components: Array, n_rows: int) -> Array:
     """An earlier fit's map as a start with `n_rows` rows."""
-    return _lifted(space.from_features(resized(components, n_rows)))
+    return lifted(space.from_features(resized(components, n_rows)))
 
 
-def _lifted(factor: Array) -> Array:
+def lifted(factor: Array) -> Array:
     """Of full rank: a direction of length zero has zero gradient, and would never grow."""
     _, lengths, axes = linalg.svd(factor, full_matrices=False)
     return np.maximum(lengths, 1e-3 * (lengths[0] or 1e3))[:, None] * axes

@@ -1,0 +1,76 @@
+"""`transform` and its kin, for a learner whose metric is a distance only at some settings."""
+
+from typing import Any
+
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from similearn._utils.typing import Array, Items
+from similearn._utils.validation import check_features
+from similearn.metrics import Mahalanobis, Mapped, Metric
+from similearn.metrics.matrices import squared_column_norms, to_dense
+
+
+def unmapped(metric: Metric) -> Any:
+    return metric.metric if isinstance(metric, Mapped) else metric
+
+
+class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
+    """For a `metric_` that is a `Mahalanobis` distance, which may come after maps."""
+
+    metric_: Metric
+    kernel: Any
+
+    def transform(self, X: Items) -> Array:
+        check_is_fitted(self)
+        metric, dtype = self.metric_, None
+        if metric.input_kind == "vector":
+            X = check_features(self, X, reset=False)
+            dtype = X.dtype
+        features = metric.features(X) if isinstance(metric, Mapped) else X
+        return self._distance.transform(features).astype(dtype, copy=False)
+
+    @property
+    def components_(self) -> Array:
+        """L as a dense array, with M = LᵀL. Under a kernel, it acts on the kernel's features."""
+        return to_dense(self._distance.factor)
+
+    @property
+    def feature_weights_(self) -> Array:
+        """The diagonal of M, which is zero for a feature that the metric ignores."""
+        if self.kernel is not None:
+            raise AttributeError("Under a kernel, M has no weight for each feature of X.")
+        return squared_column_norms(self._distance.factor)
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self._distance.factor.shape[0])
+
+    @property
+    def _distance(self) -> Mahalanobis:
+        if not isinstance(metric := unmapped(self.metric_), Mahalanobis):
+            raise AttributeError("A bilinear similarity is not a distance in an embedding.")
+        return metric
+
+
+class OnlyForDistances:
+    """Hides the methods of `Embedding`, which it must precede, unless `form` is "mahalanobis".
+
+    It is a class apart because scikit-learn's wrapper for `set_output` discards `available_if`.
+    """
+
+    form: str
+
+    def _is_distance(self) -> bool:
+        return self.form == "mahalanobis"
+
+    @available_if(_is_distance)
+    def transform(self, X: Items) -> Array:
+        """The space in which the learned metric is the Euclidean distance."""
+        return super().transform(X)  # type: ignore[misc]
+
+    @available_if(_is_distance)
+    def fit_transform(self, X: Items, y: Any = None, **fit_params: Any) -> Array:
+        """`fit`, then `transform`."""
+        return super().fit_transform(X, y, **fit_params)  # type: ignore[misc]
