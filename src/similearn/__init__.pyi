@@ -1,6 +1,8 @@
+from . import bounds as bounds
 from . import evaluation as evaluation
 from . import metrics as metrics
 from ._catalog import catalog as catalog
+from .bounds import certify as certify
 from .constraints import Pairs as Pairs
 from .constraints import Quadruplets as Quadruplets
 from .constraints import Triplets as Triplets

@@ -1,0 +1,104 @@
+"""Telling whether items are the ones that a model has kept from its training."""
+
+import math
+import pickle
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import bdtrc
+
+from similearn._utils.typing import Items
+from similearn.constraints import TwoSided
+from similearn.metrics import Bounded, KernelPCAMap, Mapped
+from similearn.search.resolve import unwrap
+
+# Where our estimators and scikit-learn's keep items.
+_STORES = "landmarks_", "_fit_X", "support_vectors_", "X_fit_"
+_FALSE_ALARM = 1e-4
+
+
+def has_seen(model: Any, X: Items) -> bool:
+    """Whether X visibly repeats items that any step of the model keeps."""
+    if isinstance(X, TwoSided):
+        return False
+    preparation, last = unwrap(model)
+    for step in (step for steps in preparation for _, step in steps.steps):
+        if step is None or isinstance(step, str):
+            continue
+        if has_seen(step, X):
+            return True
+        X = step.transform(X)
+    found = [getattr(last, name, None) for name in _STORES]
+    if not hasattr(last, "landmarks_"):
+        found.append(getattr(getattr(last, "index_", None), "items", None))
+    return any(overlaps(kept, X) for kept in found if np.iterable(kept)) or _metric_has_seen(
+        getattr(last, "metric_", last), X
+    )
+
+
+def _metric_has_seen(metric: Any, X: Items) -> bool:
+    if isinstance(metric, Bounded):
+        return _metric_has_seen(metric.metric, X)
+    maps = metric.maps if isinstance(metric, Mapped) else ()
+    for place, step in enumerate(maps):
+        if isinstance(step, KernelPCAMap):
+            return overlaps(step.landmarks, Mapped(maps[:place], metric).features(X))
+    return False
+
+
+def overlaps(kept: Items, X: Items) -> bool:
+    """Whether two collections share more than independent samples would, however discrete.
+
+    Were they independent, their union would be split between them at random. So of the values that
+    it holds exactly twice, about a share 2pq would have a copy on each side, where p and q are the
+    sides' shares. Where every value is frequent, only the same items in the same order show.
+    """
+    ours, theirs = list(_keys(kept)), list(_keys(X))
+    if not (ours and theirs):
+        return False
+    if ours == theirs:
+        repeats = sum(math.lgamma(size + 1) for size in Counter(ours).values())
+        if math.lgamma(len(ours) + 1) - repeats > -math.log(_FALSE_ALARM):
+            return True
+    twins = {key for key, size in Counter(ours + theirs).items() if size == 2}
+    n_split, total = len(twins.intersection(ours).intersection(theirs)), len(ours) + len(theirs)
+    chance = 2 * len(ours) * len(theirs) / (total * (total - 1))
+    return n_split > 0 and bool(bdtrc(n_split - 1, len(twins), chance) < _FALSE_ALARM)
+
+
+def _keys(items: Items) -> Iterator[Hashable]:
+    """Equal for equal items, whether they are dense or sparse, and in either precision."""
+    if hasattr(items, "iloc"):
+        items = items.to_numpy()
+    if sparse.issparse(items):
+        rows = sparse.csr_array(items, copy=True)
+        rows.sum_duplicates()
+        rows.eliminate_zeros()
+        for start, stop in zip(rows.indptr[:-1], rows.indptr[1:], strict=True):
+            yield _vector_key(rows.indices[start:stop], rows.data[start:stop])
+        return
+    for item in items:
+        if isinstance(item, str | bytes):
+            yield item
+            continue
+        try:
+            vector = np.asarray(item, dtype=float).ravel()
+        except (TypeError, ValueError):
+            yield _object_key(item)
+        else:
+            yield _vector_key(np.flatnonzero(vector), vector[vector != 0])
+
+
+def _vector_key(places: Any, values: Any) -> int:
+    with np.errstate(over="ignore"):
+        return hash((places.astype(np.int64).tobytes(), values.astype(np.float32).tobytes()))
+
+
+def _object_key(item: Any) -> Hashable:
+    try:
+        return hash(pickle.dumps(item.tolist() if isinstance(item, np.ndarray) else item))
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return id(item)
