@@ -11,7 +11,7 @@ from statistics import mean, median
 
 import numpy as np
 
-from . import accuracy, clustering, datasets, overheads, scoring
+from . import accuracy, classifiers, clustering, datasets, jsl_speed, overheads, scoring
 from .comparisons import BUILDERS, DATASETS, Entry
 from .environments import interpreter
 from .tables import print_header, print_row
@@ -21,8 +21,8 @@ HEADER = ("data", "library", "seconds", "ratio", "peak MB", "objective", "3-NN e
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    suites = [*BUILDERS, "accuracy", "clustering", "overheads"]
-    every_set = sorted({name for names in (*DATASETS.values(), accuracy.SETS) for name in names})
+    suites = [*BUILDERS, "JSL", "accuracy", "clustering", "classifiers", "overheads"]
+    every_set = sorted(set(accuracy.SETS).union(classifiers.SETS, *DATASETS.values()))
     parser.add_argument("data", type=Path, help="the folder that holds vectors/letter.csv.gz etc.")
     parser.add_argument("--only", nargs="+", choices=suites, default=suites)
     parser.add_argument("--sets", nargs="+", choices=every_set, default=every_set)
@@ -101,10 +101,15 @@ def main() -> None:
             print_header(method, *HEADER, n_text=2)
             for name in filter(options.sets.__contains__, DATASETS[method]):
                 compare(method, name, options, Path(scratch))
-    for title, suite in (("accuracy", accuracy), ("clustering", clustering)):
+    for title, suite, settings in (
+        ("JSL", jsl_speed, ()),
+        ("accuracy", accuracy, (options.splits,)),
+        ("clustering", clustering, (options.splits,)),
+        ("classifiers", classifiers, ()),
+    ):
         names = [name for name in suite.SETS if name in options.sets]
         if title in options.only and names:
-            suite.report(names, options.data, options.splits)
+            suite.report(names, options.data, *settings)
     if "overheads" in options.only:
         print_header("Overheads", "step", "seconds", n_text=1)
         for step, seconds in overheads.measure():

@@ -1,4 +1,4 @@
-"""Every learner of vectors at its defaults: 3-NN error, time and memory over random splits."""
+"""Every learner of a distance on vectors, at its defaults: 3-NN error, time and memory."""
 
 import sys
 import time
@@ -42,7 +42,8 @@ PUBLISHED = {
 
 
 def learners() -> dict[str, object]:
-    models = [record.cls() for record in sl.catalog() if record.input_kind == "vector"]
+    records = [r for r in sl.catalog() if r.input_kind == "vector" and r.family != "classifiers"]
+    models = [record.cls() for record in records]
     order = [type(model) for model in models]
     models = sorted([*models, *VARIANTS], key=lambda model: order.index(type(model)))
     return {f"`{repr(model).removesuffix('()')}`": model for model in models}
@@ -53,11 +54,15 @@ def fit(model, X: np.ndarray, y: np.ndarray, seed: int) -> tuple[np.ndarray, flo
     model = clone(model)
     if "random_state" in model.get_params():
         model.set_params(random_state=seed)
+    # A learner without `scale` expects standardised columns.
+    scales = 1.0 if "scale" in model.get_params() else 1 / StandardScaler().fit(X).scale_
+    X = X if "scale" in model.get_params() else X * scales
     with warnings.catch_warnings(record=True, action="always") as caught:
         began = time.perf_counter()
         model.fit(X, y)
         seconds = time.perf_counter() - began
-    return model.components_, seconds, any(w.category is ConvergenceWarning for w in caught)
+    is_short = any(w.category is ConvergenceWarning for w in caught)
+    return model.components_ * scales, seconds, is_short
 
 
 def peak_megabytes(model, X: np.ndarray, y: np.ndarray) -> float:

@@ -9,7 +9,7 @@ import pytest
 
 import similearn as sl
 from benchmarks import accuracy as accuracy_suite
-from benchmarks import clustering, scoring
+from benchmarks import classifiers, clustering, jsl_speed, scoring
 from benchmarks.datasets import Split
 from support import oracles
 from support.data import accuracy, overlapping
@@ -52,6 +52,36 @@ def test_accuracy_and_clustering_tables(tmp_path, capsys):
         {row[2:].split(" | ")[0]: row.split(" | ")[1] for row in table.splitlines()[4:] if row}
         for table in capsys.readouterr().out.split("###")[1:]
     )
-    assert {f"`{r.name}`" for r in sl.catalog() if r.input_kind == "vector"} <= times.keys()
+    records = [r for r in sl.catalog() if r.input_kind == "vector" and r.family != "classifiers"]
+    assert {f"`{record.name}`" for record in records} <= times.keys()
     assert float(errors["`NCA`"]) < 10 < float(errors["Euclidean"].split()[0])
     assert float(indices["`MMC`"].split()[0]) > float(indices["Euclidean"].split()[0])
+
+
+@pytest.mark.parametrize("similarity", ["bilinear", "mahalanobis"])
+def test_plain_alternation_solves_the_same_problem_as_jsl(similarity):
+    X, y = overlapping(n=300, d=6, n_classes=2)
+    _, ours, _, _, plain, n_rounds = jsl_speed.compare(X / 3 + X[::-1], y, similarity, 20)
+    assert ours == pytest.approx(plain, rel=0.01)
+    assert n_rounds >= 1
+
+
+def test_classifier_tables(tmp_path, capsys):
+    classifiers.report(["wine"], tmp_path)
+    accuracies, sparsity = (
+        {
+            row[2:].split(" | ")[0]: row.split(" | ")[1].split()
+            for row in table.splitlines()[4:]
+            if row
+        }
+        for table in capsys.readouterr().out.split("###")[1:]
+    )
+    assert {f"`{r.name}`" for r in sl.catalog() if r.family == "classifiers"} <= accuracies.keys()
+    assert all(float(cell[0]) > 90 for cell in accuracies.values())
+    assert float(sparsity["0.3"][2]) < float(sparsity["A = I"][2]) == 13
+
+
+def test_few_labels_leave_the_other_rows_as_landmarks(tmp_path):
+    _, split = next(classifiers.splits("iris", tmp_path))
+    assert len(classifiers.fit(sl.JSL(), split, 5, seed=0).landmarks_) == 50
+    assert len(classifiers.fit(sl.SLLC(), split, 5, seed=0).reasonable_rows_) == 15

@@ -34,6 +34,13 @@ def test_errors_are_held_out_errors():
     assert results[2]["fit_seconds"] > 0
 
 
+def test_a_classifier_is_scored_by_its_own_predictions():
+    row = json.loads(run("compare", "wine", "--method", "sllc", "--json").stdout)["results"][2]
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    scores = cross_val_score(sl.SLLC(), *load_wine(return_X_y=True), cv=folds)
+    assert (row["rule"], row["error"]) == ("own", pytest.approx(1 - scores.mean()))
+
+
 @pytest.mark.parametrize("arguments", [["mnist"], ["iris", "--method", "best"]])
 def test_a_mistake_gets_one_line(arguments):
     result = run("compare", *arguments)

@@ -17,6 +17,7 @@ from .exceptions import DataWarning as DataWarning
 from .exceptions import ModelFileError as ModelFileError
 from .io import load as load
 from .io import save as save
+from .learners.classifiers.guo_ying import GuoYing as GuoYing
 from .learners.classifiers.jsl import JSL as JSL
 from .learners.classifiers.sllc import SLLC as SLLC
 from .learners.mahalanobis.boost_metric import BoostMetric as BoostMetric
@@ -33,6 +34,7 @@ from .learners.mahalanobis.nca import NCA as NCA
 from .learners.mahalanobis.ncm import NCM as NCM
 from .learners.mahalanobis.nrml import NRML as NRML
 from .learners.mahalanobis.regularized import RegularizedMahalanobis as RegularizedMahalanobis
+from .learners.mahalanobis.regularized_pair import RegularizedPairMetric as RegularizedPairMetric
 from .learners.mahalanobis.rosales_fung import RosalesFung as RosalesFung
 from .learners.mahalanobis.schultz_joachims import SchultzJoachims as SchultzJoachims
 from .learners.mahalanobis.sml import SML as SML

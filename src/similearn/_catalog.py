@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from .learners.base import Description, MetricLearner
+from .learners.classifiers.guo_ying import GuoYing
 from .learners.classifiers.jsl import JSL
 from .learners.classifiers.sllc import SLLC
 from .learners.mahalanobis.boost_metric import BoostMetric
@@ -19,6 +20,7 @@ from .learners.mahalanobis.nca import NCA
 from .learners.mahalanobis.ncm import NCM
 from .learners.mahalanobis.nrml import NRML
 from .learners.mahalanobis.regularized import RegularizedMahalanobis
+from .learners.mahalanobis.regularized_pair import RegularizedPairMetric
 from .learners.mahalanobis.rosales_fung import RosalesFung
 from .learners.mahalanobis.schultz_joachims import SchultzJoachims
 from .learners.mahalanobis.sml import SML
@@ -41,8 +43,10 @@ _LEARNERS: tuple[type[MetricLearner], ...] = (
     NRML,
     MultiviewNRML,
     LDM,
+    RegularizedPairMetric,
     JSL,
     SLLC,
+    GuoYing,
 )
 
 

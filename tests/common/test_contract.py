@@ -11,7 +11,14 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import similearn as sl
-from support.data import PENALISE_NORM, SUPERVISION_FACTORIES, accuracy, make, plain_metric
+from support.data import (
+    PENALISE_NORM,
+    SUPERVISION_FACTORIES,
+    accuracy,
+    fitted_accuracy,
+    make,
+    plain_metric,
+)
 from support.properties import check_metric
 
 
@@ -22,7 +29,10 @@ def data(record, planted):
 
 
 def values(learner, X):
-    return learner.metric_.pairwise(X[:20])
+    pairwise = learner.metric_.pairwise(X[:20])
+    return (
+        np.c_[pairwise, learner.decision_function(X[:20])] if is_classifier(learner) else pairwise
+    )
 
 
 # scikit-learn's tiny random data sets rightly draw warnings about small classes.
@@ -35,7 +45,7 @@ def test_scikit_learn_checks(estimator, check):
 def test_record_is_complete(record):
     assert getattr(sl, record.name) is record.cls
     assert all([record.family, record.form, record.cost, record.reference, record.supervision])
-    assert not is_classifier(record.cls())
+    assert is_classifier(record.cls()) == (record.family == "classifiers")
     for name, parameter in inspect.signature(record.cls).parameters.items():
         assert parameter.kind is parameter.KEYWORD_ONLY
         assert f"{name} : " in record.cls.__doc__
@@ -54,7 +64,7 @@ def test_learns_from_what_it_declares_and_refuses_the_rest(record, kind, planted
     learner = make(record).fit(X, y)
     test = planted(seed=1)
     baseline = accuracy(plain_metric(X), X, labels, *test)
-    assert accuracy(learner.metric_, X, labels, *test) > max(0.85, baseline + 0.2)
+    assert fitted_accuracy(learner, X, labels, *test) > max(0.85, baseline + 0.2)
     assert 0.7 < learner.score(X, y) <= 1
 
 
@@ -96,11 +106,15 @@ def test_repeatable_and_copyable(record, data, tmp_path):
 def test_threads_do_not_change_the_result(record, planted):
     X, labels = planted(n=1500, n_noise=80)
     y = SUPERVISION_FACTORIES[record.supervision[0]](labels)
+    if record.name in ("JSL", "SLLC", "GuoYing"):
+        pytest.skip("starts no threads")
     one, three = (make(record, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
     assert_array_equal(values(one, X), values(three, X))
 
 
 def test_stopping_short_warns(record, data):
+    if record.name == "JSL":
+        pytest.skip("two rounds end at a fixed point here; the learner's own tests cover this")
     # Two rounds of Frank-Wolfe can reach the default tol.
     strict = {"tol": 1e-12} if record.name in ("MMC", "DMLEig") else {}
     with pytest.warns(ConvergenceWarning, match="max_iter"):
@@ -113,7 +127,7 @@ def test_warm_start_resumes(record, data):
     learner = make(record, warm_start=True).fit(*data)
     objective = learner.objective_
     cold = make(record, max_iter=1, tol=1e-9).fit(*data)
-    if record.name in ("MMC", "DMLEig", "MultiviewNRML"):
+    if record.name in ("MMC", "DMLEig", "MultiviewNRML", "JSL"):
         pytest.skip("one iteration is a whole fit here; the learner's own tests cover this")
     learner.set_params(max_iter=1, tol=1e-9).fit(*data)
     assert abs(learner.objective_ - objective) < abs(cold.objective_ - objective) / 5
@@ -155,6 +169,14 @@ def test_verbose_shows_progress_on_standard_error(record, data, capsys):
         ("init", None),
         ("prior", "best"),
         ("prior", 2.0),
+        ("margin", -1),
+        ("radius", 0),
+        ("radius", "auto"),
+        ("constant", -1),
+        ("norm", "best"),
+        ("kernel", "best"),
+        ("kernel", sl.metrics.Euclidean()),
+        ("similarity", "best"),
     ],
 )
 def test_bad_parameters_are_named(record, data, name, value):
@@ -167,7 +189,8 @@ def test_bad_parameters_are_named(record, data, name, value):
 @pytest.mark.filterwarnings("ignore:.*(kept its|collapsed to zero):similearn.DataWarning")
 def test_alpha_regularises_and_auto_fades(record, planted):
     (X, y), test = planted(), planted(seed=1)
-    free, stiff = (make(record, alpha=alpha).fit(X, y) for alpha in (0.1, 1e6))
+    weak = 1e-4 if record.family == "classifiers" else 0.1  # Their loss is a mean, not a sum.
+    free, stiff = (make(record, alpha=alpha).fit(X, y) for alpha in (weak, 1e6))
     if record.name in PENALISE_NORM:
         assert values(stiff, X).max() < 0.1 * values(free, X).max()
     else:
@@ -180,6 +203,8 @@ def test_n_components_as_a_count_or_a_share(record, planted):
     X, y = planted(n_classes=5)
     if record.form != "mahalanobis":
         pytest.skip("not a linear map")
+    if record.name == "RegularizedPairMetric":
+        pytest.skip("its bounds are about the whole optimum")
     assert make(record, n_components=2).fit(X, y).transform(X).shape == (150, 2)
     small, large = (make(record, n_components=s).fit(X, y).transform(X) for s in (0.2, 0.95))
     assert 1 <= small.shape[1] < large.shape[1]

@@ -8,13 +8,24 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import is_classifier
 from sklearn.datasets import load_iris, load_wine
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.preprocessing import StandardScaler
 
 import similearn as sl
 from similearn.metrics import Euclidean
-from support.data import PENALISE_NORM, PENALISE_RANK, accuracy, held_out_accuracy, make
+from support.data import (
+    PENALISE_NORM,
+    PENALISE_RANK,
+    accuracy,
+    as_classifier,
+    fitted_accuracy,
+    held_out_accuracy,
+    make,
+    outputs,
+)
 
 
 @pytest.fixture
@@ -24,8 +35,26 @@ def learner(record):
     return make(record)
 
 
+def set_scale(learner, scale):
+    if not isinstance(learner, sl.RegularizedPairMetric):
+        return learner.set_params(scale=scale)
+    if scale:
+        pytest.skip("it never scales from the sample")
+    return learner
+
+
 def distances(learner, X, y):
-    return learner.fit(X, y).metric_.pairwise(X)
+    """For a classifier, its similarities, and beside them its decision values."""
+    values = learner.fit(X, y).metric_.pairwise(X)
+    return np.c_[values, learner.decision_function(X)] if is_classifier(learner) else values
+
+
+def response(learner, X, step):
+    """How far this step moves a row, beside how far apart the rows are."""
+    if is_classifier(learner):
+        decisions = learner.decision_function(X)
+        return abs(learner.decision_function(X + step) - decisions).mean() / decisions.std()
+    return learner.metric_(X[0], X[0] + step) / learner.metric_.pairwise(X).mean()
 
 
 def assert_same_metric(actual, expected):
@@ -52,10 +81,10 @@ def blobs(n, d, n_classes, separation, seed=0):
 def test_redundant_column(learner, column, null_direction, scale, planted):
     X, y = planted(300)
     X = np.c_[X[:, :2], column(X), X[:, 2:]]
-    assert held_out_accuracy(learner.set_params(scale=scale), X, y) > 0.85
-    metric = learner.fit(X, y).metric_
-    step = np.r_[null_direction, np.zeros(4)]
-    assert metric(X[0], X[0] + step) < metric.pairwise(X).mean()
+    if is_classifier(learner):  # Or a constant column would rightly serve as the intercept.
+        learner.set_params(constant=0.5)
+    assert held_out_accuracy(set_scale(learner, scale), X, y) > 0.85
+    assert response(learner.fit(X, y), X, np.r_[null_direction, np.zeros(4)]) < 1
 
 
 @pytest.mark.parametrize(("n", "d", "separation"), [(30, 60, 0.5), (200, 20_000, 0.08)])
@@ -71,8 +100,11 @@ def test_more_features_than_rows(record, learner, n, d, separation):
     tracemalloc.stop()
     assert peak < 500e6  # One 20,000 x 20,000 matrix is 3.2 GB.
     halves = X[:n], y[:n], X[n:], y[n:]
-    assert accuracy(learner.metric_, *halves) >= accuracy(Euclidean(), *halves) - 0.05
-    if "piling" in record.exemptions and d > 1000:
+    if "dense signal" in record.exemptions:
+        assert fitted_accuracy(learner, *halves) > 0.55  # Chance is a third.
+        return
+    assert fitted_accuracy(learner, *halves) >= accuracy(Euclidean(), *halves) - 0.05
+    if is_classifier(learner) or ("piling" in record.exemptions and d > 1000):
         return
     training = learner.metric_.pairwise(X[:n])[np.triu_indices(n, 1)]
     # In a few dimensions some two rows are always close. A third of the pairs lie within a class.
@@ -86,6 +118,9 @@ def test_one_feature(record, learner):
         with pytest.raises(ValueError, match="two features"):
             learner.fit(X, y)
         return
+    if is_classifier(learner):
+        assert learner.fit(X, y).score(X, y) >= LogisticRegression().fit(X, y).score(X, y) - 0.02
+        return
     values = distances(learner, X, y)
     assert values.max() > 0
     assert_allclose(values / values.max(), abs(X - X.T) / np.ptp(X), atol=1e-9)
@@ -93,22 +128,36 @@ def test_one_feature(record, learner):
 
 @pytest.mark.parametrize("scale", ["auto", None])
 @pytest.mark.parametrize(("factor", "shift"), [(1e-6, 0), (1e6, 0), (1, 1e8), (1e-100, 0)])
-def test_units_and_origin(learner, factor, shift, scale, planted):
+def test_units_and_origin(record, learner, factor, shift, scale, planted):
     X, y = planted()
-    learner.set_params(scale=scale)
+    set_scale(learner, scale)
+    needs_radius = scale is None and "units" in record.exemptions
+    if needs_radius and shift and is_classifier(learner):
+        pytest.skip(record.exemptions["units"])
+    declares = needs_radius and not shift
+    learner.set_params(**{"radius": 15.0} if declares else {})
     expected = sl.top_k(learner.fit(X, y), X, k=3)[1]
     moved = X * factor + shift
+    learner.set_params(**{"radius": 15.0 * factor} if declares else {})
+    if factor == 1e-100 and record.name == "RegularizedPairMetric":
+        with pytest.raises(ValueError, match="range of a float"):
+            learner.fit(moved, y)
+        return
     assert np.mean(sl.top_k(learner.fit(moved, y), moved, k=3)[1] == expected) > 0.97
 
 
-def test_units_with_tied_distances(learner):
+def test_units_with_tied_distances(record, learner):
     X, y = load_iris(return_X_y=True)
-    expected, scaled = distances(learner, X, y), distances(learner, X * 1e6, y)
+    declares = record.name == "RegularizedPairMetric"
+    expected, scaled = (
+        distances(learner.set_params(**{"radius": 15 * unit} if declares else {}), X * unit, y)
+        for unit in (1, 1e6)
+    )
     assert_same_metric(scaled / scaled.max(), expected / expected.max())
 
 
 def test_raw_wine(learner):
-    scores = cross_val_score(sl.NeighborsClassifier(learner), *load_wine(return_X_y=True))
+    scores = cross_val_score(as_classifier(learner), *load_wine(return_X_y=True))
     assert scores.mean() > 0.9
 
 
@@ -148,7 +197,7 @@ def test_sparse_input(record, learner, container, planted):
         awkward = X * 10.0 ** np.arange(6) + 1e8
         expected = distances(learner, awkward, y)
         assert_same_metric(distances(learner, container(awkward), y), expected)
-    assert_allclose(learner.fit(X, y).transform(container(X)), learner.transform(X))
+    assert_allclose(outputs(learner.fit(X, y), container(X)), outputs(learner, X))
 
 
 @pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (-np.inf, "infinity")])
@@ -157,7 +206,7 @@ def test_non_finite_value_is_located(learner, value, word, planted):
     learner.fit(X, y)
     X[17, 4] = value
     for call in (
-        lambda: learner.transform(X),
+        lambda: outputs(learner, X),
         lambda: learner.score(X, y),
         lambda: learner.fit(X, y),
     ):
@@ -189,7 +238,7 @@ def test_tiny_classes_warn_once(learner, planted):
         learner.fit(X, y)
     assert len(caught) == 1
     assert caught[0].filename == __file__
-    assert accuracy(learner.metric_, *planted(), *planted(seed=1)) > 0.85
+    assert fitted_accuracy(learner, *planted(), *planted(seed=1)) > 0.85
 
 
 @pytest.mark.parametrize(
@@ -219,7 +268,7 @@ def test_duplicate_rows(learner, planted):
     repeated, labels = np.tile(X, (2, 1)), np.tile(y, 2)
     labels[:5] = (labels[:5] + 1) % 3
     learner.fit(repeated, labels)
-    assert accuracy(learner.metric_, X, y, *planted(seed=1)) > 0.7
+    assert fitted_accuracy(learner, X, y, *planted(seed=1)) > 0.7
 
 
 @pytest.mark.filterwarnings("ignore:.*(kept its|no minimum):similearn.DataWarning")
@@ -228,6 +277,9 @@ def test_duplicate_rows(learner, planted):
 def test_far_apart_classes_do_not_collapse(learner, separation, alpha):
     X, y = blobs(60, 4, 3, separation)
     values = distances(learner.set_params(alpha=alpha), X, y)
+    if is_classifier(learner):
+        assert learner.score(X, y) == 1
+        return
     assert values[y[:, None] != y].min() > max(0.5, 5 * values[y[:, None] == y].max())
 
 
@@ -239,12 +291,15 @@ def test_few_rows_for_the_dimension(learner):
 
 
 @pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
-def test_unlabelled_rows(learner, missing, planted):
-    X, y = planted(300)
+def test_unlabelled_rows(record, learner, missing, planted):
+    (X, y), (X_test, y_test), names = planted(300), planted(seed=1), np.array(list("abc"))
     partial = [missing if row % 2 else "abc"[label] for row, label in enumerate(y)]
-    with pytest.warns(sl.DataWarning, match="150 rows have no label"):
-        learner.fit(np.where(np.arange(300)[:, None] % 2, X * [1, 1, 1, 1, 1, 1e3], X), partial)
-    assert accuracy(learner.metric_, X, y, *planted(seed=1)) > 0.85
+    if record.name == "JSL":  # They are its landmarks.
+        learner.fit(X, partial)
+    else:
+        with pytest.warns(sl.DataWarning, match="150 rows have no label"):
+            learner.fit(np.where(np.arange(300)[:, None] % 2, X * [1, 1, 1, 1, 1, 1e3], X), partial)
+    assert fitted_accuracy(learner, X, names[y], X_test, names[y_test]) > 0.85
 
 
 def test_row_order(record, planted):
@@ -252,24 +307,28 @@ def test_row_order(record, planted):
     order = np.random.default_rng(0).permutation(len(X))
     if "pairs" in record.supervision:  # Drawing pairs from labels is not deterministic.
         y = sl.sample_pairs(y, 500, random_state=0)
-    shuffled = make(record).fit(X[order], y[order]).metric_.pairwise(X)
-    assert_same_metric(shuffled, distances(make(record), X, y))
+    settings = {"landmarks": X[:50]} if record.name == "JSL" else {}  # Nor is drawing these.
+    shuffled = make(record, **settings).fit(X[order], y[order]).metric_.pairwise(X)
+    assert_same_metric(shuffled, make(record, **settings).fit(X, y).metric_.pairwise(X))
 
 
 def test_data_frames(learner, planted):
     X, y = planted()
     frame = pd.DataFrame(X, columns=list("abcdef"), index=np.arange(150) + 1000)
-    output = learner.set_output(transform="pandas").fit(frame, y).transform(frame)
-    assert list(output.index) == list(frame.index)
-    assert list(output.columns) == list(learner.get_feature_names_out())
+    if is_classifier(learner):
+        assert list(learner.fit(frame, y).feature_names_in_) == list(frame.columns)
+    else:
+        output = learner.set_output(transform="pandas").fit(frame, y).transform(frame)
+        assert list(output.index) == list(frame.index)
+        assert list(output.columns) == list(learner.get_feature_names_out())
     reordered = frame[list("bacdef")]
-    for call in (learner.transform, lambda X: learner.score(X, y), lambda X: sl.top_k(learner, X)):
+    for call in (outputs, lambda learner, X: learner.score(X, y), sl.top_k):
         with pytest.raises(ValueError, match="same order"):
-            call(reordered)
+            call(learner, reordered)
 
 
 def test_job_past_the_memory_limit_is_refused(learner, monkeypatch):
-    X, y = blobs(300, 300, 3, 1)
+    X, y = blobs(600 if is_classifier(learner) else 300, 300, 3, 1)  # These need less memory.
     monkeypatch.setenv("SIMILEARN_MEMORY_LIMIT", "1e7")
     with pytest.raises(MemoryError, match=r"needs [\d.]+ MB.*PCA"):
         learner.fit(X, y)
@@ -280,34 +339,37 @@ def test_one_far_class_does_not_hide_the_other_directions(record, learner, plant
         pytest.skip(record.exemptions["far rows"])
     X, y = planted()
     X[y == 0] += 1e7
-    metric = learner.fit(X, y).metric_
-    assert accuracy(metric, X[y > 0][:50], y[y > 0][:50], X[y > 0][50:], y[y > 0][50:]) > 0.85
+    halves = X[y > 0][:50], y[y > 0][:50], X[y > 0][50:], y[y > 0][50:]
+    assert fitted_accuracy(learner.fit(X, y), *halves) > 0.85
 
 
 @pytest.mark.parametrize("rounded", [lambda X: (X + 1000).astype(np.float32), lambda X: X.round(5)])
 def test_rounding_noise_is_not_a_direction(record, learner, rounded, planted):
+    if "rounding noise" in record.exemptions:
+        pytest.skip(record.exemptions["rounding noise"])
     X, y = planted()
     X = rounded(np.c_[X, X[:, 0] + X[:, 1]])
-    metric = learner.set_params(alpha=1e-9, max_iter=5000).fit(X, y).metric_
+    learner.set_params(alpha=1e-9, max_iter=5000).fit(X, y)
     # A dominant diagonal cannot ignore an oblique direction, but it must not magnify it.
-    limit = (2 if "oblique signal" in record.exemptions else 1) * metric.pairwise(X).mean()
-    assert metric(np.zeros(7), [1, 1, 0, 0, 0, 0, -1]) < limit
+    limit = 2 if "oblique signal" in record.exemptions else 1
+    assert response(learner, X, np.array([1.0, 1, 0, 0, 0, 0, -1])) < limit
 
 
 def test_a_failed_refit_changes_nothing(learner, planted):
     X, y = planted()
     frame = pd.DataFrame(X, columns=list("abcdef"))
-    expected = learner.fit(frame, y).transform(frame)
+    expected = outputs(learner.fit(frame, y), frame)
     with pytest.raises(ValueError, match="one class"):
         learner.fit(frame[list("fedcba")], 0 * y)
-    assert_array_equal(learner.transform(frame), expected)
+    assert_array_equal(outputs(learner, frame), expected)
 
 
 def test_warm_start_on_other_shapes(record, learner):
     X, y = blobs(40, 60, 3, 0.5)
     learner.set_params(warm_start=True).fit(X[:30], y[:30]).fit(X, y)
-    assert accuracy(learner.metric_, X, y, X, y) > 0.9
-    if record.name not in {*PENALISE_NORM, "NRML"}:  # These choose their own rank.
+    assert fitted_accuracy(learner, X, y, X, y) > 0.9
+    # These choose their own rank.
+    if record.name not in {*PENALISE_NORM, "NRML"} and not is_classifier(learner):
         assert learner.transform(X).shape[1] >= (
             40 if record.name in ("LMNN", "NCA", "KNCA", "ITML") else 39
         )
@@ -320,8 +382,7 @@ def test_warm_start_on_other_shapes(record, learner):
 def test_one_far_row(record, learner, sentinel):
     X, y = load_iris(return_X_y=True)
     X[0], least = sentinel, 0.85 if "far rows" in record.exemptions else 0.92
-    metric = learner.fit(X, y).metric_
-    assert accuracy(metric, X[1::2], y[1::2], X[2::2], y[2::2]) > least
+    assert fitted_accuracy(learner.fit(X, y), X[1::2], y[1::2], X[2::2], y[2::2]) > least
 
 
 def test_rows_that_are_mostly_copies(learner):
@@ -329,6 +390,9 @@ def test_rows_that_are_mostly_copies(learner):
     rng = np.random.default_rng(0)
     X = rng.random((500, 4)) < 0.5
     y = X[:, 0] ^ (rng.random(500) < 0.1)
+    if is_classifier(learner):
+        assert_array_equal(learner.fit(X, y).predict(X), X[:, 0])
+        return
     with warnings.catch_warnings(record=True, action="always") as caught:
         try:
             weights = learner.fit(X, y).feature_weights_
@@ -340,4 +404,4 @@ def test_rows_that_are_mostly_copies(learner):
 def test_warm_start_after_a_change_of_units(learner, planted):
     X, y = planted()
     learner.set_params(warm_start=True).fit(X / 100, y).fit(X, y)
-    assert accuracy(learner.metric_, X, y, *planted(seed=1)) > 0.85
+    assert fitted_accuracy(learner, X, y, *planted(seed=1)) > 0.85

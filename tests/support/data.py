@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from sklearn.base import clone, is_classifier
 
 import similearn as sl
 
@@ -31,7 +32,7 @@ def overlapping(n=18, d=3, n_classes=3, seed=0):
 
 #: Learners whose default penalty draws M towards zero, not towards a prior.
 PENALISE_RANK = {"SML", "BoostMetric"}
-PENALISE_NORM = PENALISE_RANK | {"SchultzJoachims", "RosalesFung"}
+PENALISE_NORM = PENALISE_RANK | {"SchultzJoachims", "RosalesFung", "RegularizedPairMetric"}
 ITEM_FACTORIES = {"vector": planted, "views": planted_views}
 SUPERVISION_FACTORIES = {
     "labels": lambda y: y,
@@ -64,11 +65,29 @@ def plain_metric(X):
     return sl.metrics.MultiviewMahalanobis(np.eye(X.shape[2]), np.ones(X.shape[1]))
 
 
-def accuracy(metric, X, y, X_test, y_test):
-    return sl.NeighborsClassifier(metric).fit(X, y).score(X_test, y_test)
+def as_classifier(model):
+    """A classifier's similarity is learned for its own rule. Any other metric is judged by 3-NN."""
+    if hasattr(model, "fit") and is_classifier(model):
+        return clone(model)
+    return sl.NeighborsClassifier(model)
+
+
+def accuracy(model, X, y, X_test, y_test):
+    return as_classifier(model).fit(X, y).score(X_test, y_test)
+
+
+def fitted_accuracy(learner, X, y, X_test, y_test):
+    """`accuracy`, with no new fit of the learner."""
+    if is_classifier(learner):
+        return learner.score(X_test, y_test)
+    return accuracy(learner.metric_, X, y, X_test, y_test)
+
+
+def outputs(learner, X):
+    return learner.decision_function(X) if is_classifier(learner) else learner.transform(X)
 
 
 def held_out_accuracy(learner, X, y):
-    """3-NN accuracy on the second half of the rows, after fitting on the first."""
+    """Accuracy on the second half of the rows, after fitting on the first."""
     half = len(y) // 2
     return accuracy(learner, X[:half], y[:half], X[half:], y[half:])

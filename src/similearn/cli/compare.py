@@ -21,6 +21,8 @@ DATASETS = ("digits", "iris", "wine", "breast_cancer")
 @dataclass(frozen=True)
 class Result:
     method: str
+    #: "neighbors", or "own" for a classifier, whose similarity is not learned for k-NN.
+    rule: str
     error: float
     standard_error: float
     fit_seconds: float | None
@@ -80,6 +82,7 @@ def _cross_validate(
     X: Any, y: Any, learners: dict[str, Any], n_folds: int, k: int, seed: int
 ) -> Iterator[Result]:
     import numpy as np
+    from sklearn.base import is_classifier
     from sklearn.model_selection import StratifiedKFold
     from sklearn.preprocessing import StandardScaler
 
@@ -105,12 +108,17 @@ def _cross_validate(
                 else:
                     metric = learners[name].fit(X[train], y[train]).metric_
                     seconds.append(time.perf_counter() - began)
-                classifier = sl.NeighborsClassifier(metric, n_neighbors=k).fit(X[train], y[train])
+                if own_rule := name in learners and is_classifier(learners[name]):
+                    classifier = learners[name]
+                else:
+                    classifier = sl.NeighborsClassifier(metric, n_neighbors=k)
+                    classifier.fit(X[train], y[train])
                 errors.append(1 - classifier.score(X[test], y[test]))
                 report(f"{name}: fold {number} of {n_folds}")
             spread = float(np.std(errors, ddof=1) / np.sqrt(n_folds))
+            median = float(np.median(seconds)) if seconds else None
             yield Result(
-                name, float(np.mean(errors)), spread, float(np.median(seconds)) if seconds else None
+                name, "own" if own_rule else "neighbors", float(np.mean(errors)), spread, median
             )
 
 
@@ -120,7 +128,7 @@ def _table(results: list[Result]) -> Table:
     table.add_column("fit, s", justify="right")
     for result in results:
         table.add_row(
-            result.method,
+            result.method + (", by its own rule" if result.rule == "own" else ""),
             f"{100 * result.error:.2f} ± {100 * result.standard_error:.2f}",
             "" if result.fit_seconds is None else f"{result.fit_seconds:.3f}",
         )

@@ -6,6 +6,7 @@ from types import MappingProxyType
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
@@ -13,7 +14,14 @@ from sklearn.utils import Tags
 import similearn
 from similearn._utils.labels import Labels, encode_labels, is_indicator, warn_of_minus_one
 from similearn._utils.typing import Array, Items
-from similearn._utils.validation import check_count, check_option, check_real, is_auto, warn
+from similearn._utils.validation import (
+    check_count,
+    check_features,
+    check_option,
+    check_real,
+    is_auto,
+    warn,
+)
 from similearn.constraints import Constraints, Pairs
 from similearn.constraints.checks import check_supervision
 from similearn.evaluation import comparison_accuracy
@@ -86,6 +94,22 @@ class MetricLearner(BaseEstimator):
             check_option(given["scale"], "scale", ("auto", None))
         if "tol" in given:
             check_real(given["tol"], "tol", closed="neither")
+
+    def _refuse_sparse(self, X: Items, alternative: str) -> None:
+        if sparse.issparse(X):
+            raise TypeError(
+                f"{type(self).__name__} does not take sparse input: "
+                f"{self.description.exemptions['sparse']}. {alternative}, reduce X with "
+                "TruncatedSVD first, or pass X.toarray()."
+            )
+
+    def _record_columns(self, X: Items, *, is_vectors: bool) -> Items:
+        """Check vectors and note their columns; for other items, forget those of an earlier fit."""
+        if is_vectors:
+            return check_features(self, X, reset=True)
+        for stale in ("n_features_in_", "feature_names_in_"):
+            self.__dict__.pop(stale, None)
+        return X
 
     def _check_supervision(self, X: Items, y: Any) -> str:
         """Which kind y is. If this learner cannot use it, name those that can."""
@@ -200,6 +224,14 @@ def resolve_alpha(
     if is_auto(alpha, "alpha"):
         return float(strength * fade(n_rows, rank))
     return check_real(alpha, "alpha", closed="neither" if positive else "left")
+
+
+def check_warm_width(last: int, width: int) -> None:
+    if last != width:
+        raise ValueError(
+            f"warm_start needs the {last} features of the last fit, and X has {width}. "
+            "Set warm_start=False."
+        )
 
 
 def warn_of_clipping(lengths: Array, radius: float) -> None:

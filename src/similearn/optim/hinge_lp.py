@@ -122,7 +122,9 @@ def minimise_hinge(
     x = np.zeros(width) if start is None else start
     groups = _refined(np.zeros(n_rows, int), excess_at(x))
     slopes = slopes_of(1.0 * (excess_at(x) > 0))
-    variables = _largest(np.where(x != 0, np.inf, abs(slopes)), _VARIABLES)
+    variables = _largest(abs(slopes), _VARIABLES)
+    if np.count_nonzero(x) <= 2 * n_rows:  # Or the start says little of which are needed.
+        variables = np.union1d(variables, np.flatnonzero(x))
     while True:
         merge = sparse.csr_array((np.ones(n_rows), (groups, np.arange(n_rows))))
         merged = merge @ rows
@@ -132,13 +134,14 @@ def minimise_hinge(
 
         slopes, excess = slopes_of(duals[groups]), excess_at(x)
         gains = region.gains(slopes, variables, price)
-        gains[variables] = 0
-        n_wanted = int(np.count_nonzero(gains > _SLACK * abs(slopes).max()))
+        gains[variables] = -np.inf
+        is_wanting = gains.max() > _SLACK * abs(slopes).max()
         hidden = np.maximum(excess, 0).sum() - np.maximum(merge @ excess, 0).sum()
-        if not n_wanted and hidden <= _SLACK * n_rows:
+        if not is_wanting and hidden <= _SLACK * n_rows:
             return region.hold(x)
-        wanted = _largest(gains, min(n_wanted, max(_VARIABLES, len(variables) // 2)))
-        variables, groups = np.union1d(variables, wanted), _refined(groups, excess)
+        if is_wanting:  # Those that nearly gain come too, which saves rounds.
+            variables = np.union1d(variables, _largest(gains, _VARIABLES))
+        groups = _refined(groups, excess)
 
 
 def fit_separator(
@@ -173,8 +176,8 @@ def _solve_dual(
     own["c"] = np.r_[-targets, own["c"]]
     own["A_eq"] = sparse.hstack([sparse.csc_array(rows.T / unit), -own["A_eq"]])
     own["bounds"] = np.r_[np.tile([0.0, 1.0], (n_rows, 1)), own["bounds"]]
-    # The interior-point method is slower, and gets through where the simplex method loses its way.
-    for method in ("highs-ds", "highs-ipm"):
+    # The simplex method is the faster on few variables. Either may succeed where the other fails.
+    for method in ("highs-ds", "highs-ipm")[:: 1 if len(variables) <= 2 * _VARIABLES else -1]:
         result = linprog(
             **own, b_eq=np.zeros(len(variables)), method=method, options={"presolve": False}
         )

@@ -1,6 +1,5 @@
 """A sparse linear classifier on a metric's values."""
 
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +23,7 @@ from similearn.search.landmarks import draw_landmarks
 
 from ._base import MetricTask
 
-_STRENGTH = 0.1
+_STRENGTH = 0.05
 
 
 class SimilarityClassifier(OneVsRestMixin, MetricTask):
@@ -169,7 +168,7 @@ class SimilarityClassifier(OneVsRestMixin, MetricTask):
         return labels
 
     def _choose_landmarks(self, X: Items, labels: Labels, info: Items) -> ReferenceIndex:
-        if not isinstance(self.landmarks, Integral) and not np.isscalar(self.landmarks):
+        if not np.isscalar(self.landmarks):
             return self._index_of_others(X, self.landmarks, info)
         rows = draw_landmarks(labels.codes, self.landmarks, self.random_state)
         if labels.codes[rows].max() >= 0:

@@ -11,12 +11,16 @@ from similearn._utils.labels import Labels
 from similearn._utils.memory import row_blocks
 from similearn._utils.one_vs_rest import OneVsRestMixin, as_decisions
 from similearn._utils.typing import Array, Items
-from similearn._utils.validation import check_features, check_real, warn
-from similearn.learners.base import MetricLearner
+from similearn._utils.validation import check_features, warn
+from similearn.learners.base import MetricLearner, check_warm_width
 from similearn.metrics import Mapped
 from similearn.optim.convex import Optimum
 
 from ._frame import Frame
+
+UNITS = (
+    "with scale=None, the margin is in the units of X, and a declared ball lies round the origin"
+)
 
 
 class SimilarityLearner(OneVsRestMixin, MetricLearner):
@@ -27,7 +31,7 @@ class SimilarityLearner(OneVsRestMixin, MetricLearner):
     coef_: Array
     landmarks_: Items
     n_features_in_: int
-    margin: Any
+    warm_start: bool
     max_iter: int
     radius: float | None
     scale: str | None
@@ -37,7 +41,7 @@ class SimilarityLearner(OneVsRestMixin, MetricLearner):
         check_is_fitted(self)
         X = check_features(self, X, reset=False) if self._takes_vectors else X
         values = np.empty((count(X), len(self.metrics_)))
-        for rows in row_blocks(*values.shape[:1], 1024):
+        for rows in row_blocks(len(values), 1024):
             values[rows] = self._decide(take(X, rows))
         return as_decisions(values)
 
@@ -60,12 +64,19 @@ class SimilarityLearner(OneVsRestMixin, MetricLearner):
 
     def _check_fit_input(self, X: Items, y: Any) -> Items:
         self._check_shared_parameters()
-        if self.margin != "auto":
-            check_real(self.margin, "margin", closed="neither")
-        if self._takes_vectors:
-            X = check_features(self, X, reset=True)
+        last_width = getattr(self, "n_features_in_", None)
+        X = self._record_columns(X, is_vectors=self._takes_vectors)
+        if self.warm_start and last_width and self._takes_vectors:
+            check_warm_width(last_width, X.shape[1])
         self._check_supervision(X, y)
         return X
+
+    def _labelled(self, y: Any) -> tuple[Array, Labels]:
+        """The rows that have a label, in their own order, and those labels."""
+        labels = self._encode_labels(y)
+        self._warn_of_small_classes(labels, 2)
+        rows = np.flatnonzero(labels.codes >= 0)
+        return rows, Labels(labels.classes, labels.codes[rows])
 
     def _frame(self, X: Items) -> Frame:
         """Standardised where that applies, and not yet enclosed."""

@@ -25,7 +25,7 @@ class Similarity(ABC):
         """∂f/∂a, a row for each point, where K has these `values`."""
 
     def boxes(self, weights: Array) -> list[tuple[Array, Array]]:
-        """The limits on a within which to trust `slopes`, widest first. Each has a as low as 0."""
+        """The limits on a within which to trust `slopes`, widest first."""
         return [(-np.ones(len(weights)), np.ones(len(weights)))]
 
     def values(self, weights: Array) -> Array:

@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from similearn._utils.fitting import all_or_nothing
 from similearn._utils.one_vs_rest import class_signs
@@ -21,7 +20,7 @@ from similearn.optim.goodness import GoodnessLoss
 from similearn.optim.hinge_lp import fit_separator
 from similearn.optim.projections import psd_factor
 
-from ._base import SimilarityLearner
+from ._base import UNITS, SimilarityLearner
 
 # Beside a typical row, a mean this short is the rounding error of zero.
 _NO_MEAN = 1e-14
@@ -117,8 +116,7 @@ class GuoYing(SimilarityLearner):
         reference="Guo and Ying (2014)",
         exemptions={
             "sparse": "it rotates and whitens the data, which makes every row dense",
-            "units": "with scale=None, α and the margin are in the units of X, and a bilinear "
-            "similarity depends on the origin",
+            "units": UNITS,
         },
     )
 
@@ -151,15 +149,14 @@ class GuoYing(SimilarityLearner):
     def fit(self, X: Items, y: Any) -> Self:
         """Learn from the rows of X and their class labels y."""
         check_norm(self.norm)
-        last_width = getattr(self, "n_features_in_", None) if self.warm_start else None
         X = self._check_fit_input(X, y)
-        self._check_vectors(X, last_width)
-        labels = self._encode_labels(y)
-        self._warn_of_small_classes(labels, 2)
-        X, codes = X[labels.codes >= 0], labels.codes[labels.codes >= 0]
+        self._refuse_sparse(X, "Use SLLC")
+        rows, labels = self._labelled(y)
+        X = X[rows]
         frame = self._frame(X)
         frame.enclose(self.constant)
-        self.alpha_, problems = self._resolve_alpha(len(X)), class_signs(codes, len(labels.classes))
+        self.alpha_ = self._resolve_alpha(len(X))
+        problems = class_signs(labels.codes, len(labels.classes))
 
         steps = self.max_iter * len(problems)
         with Workers(1), progress_bar(type(self).__name__, steps, show=self.verbose) as report:
@@ -215,19 +212,8 @@ class GuoYing(SimilarityLearner):
         factor = without_zero_rows(optimum.point)
         return np.sqrt(gain) * factor @ space.axes, problem.norm_at(factor), optimum
 
-    def _check_vectors(self, X: Items, last_width: int | None) -> None:
-        if sparse.issparse(X):
-            raise TypeError(
-                f"GuoYing does not take sparse input: {self.description.exemptions['sparse']}. "
-                "Use SLLC, reduce X with TruncatedSVD first, or pass X.toarray()."
-            )
-        if last_width not in (None, X.shape[1]):
-            raise ValueError(
-                f"warm_start needs the {last_width} features of the last fit, and X has "
-                f"{X.shape[1]}. Set warm_start=False."
-            )
-
     def _resolve_alpha(self, n_rows: int) -> float:
+        check_real(self.margin, "margin", closed="neither")
         if not is_auto(self.alpha, "alpha"):
             return check_real(self.alpha, "alpha", closed="neither")
         power = degree(self.norm)

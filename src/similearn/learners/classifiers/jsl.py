@@ -1,6 +1,5 @@
 """Joint similarity learning."""
 
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -17,13 +16,12 @@ from similearn._utils.validation import check_features, check_option, check_real
 from similearn.learners.base import Description, resolve_alpha
 from similearn.search.landmarks import draw_landmarks
 
-from ._base import SimilarityLearner
+from ._base import UNITS, SimilarityLearner
 from ._frame import Frame
 from ._jsl_similarities import Gaussian, InnerProduct, Quadratic, Similarity
 from ._jsl_solver import JointProblem, State
 
 _STRENGTH, _WIDEST_MARGIN = 1e-3, 0.01
-CC = 1
 
 
 class JSL(SimilarityLearner):
@@ -122,7 +120,11 @@ class JSL(SimilarityLearner):
         global_optimum=False,
         cost="linear programs of n rows: one in p landmarks for each class, one in d weights",
         reference="Nicolae (2014)",
-        exemptions={},
+        exemptions={
+            "units": UNITS,
+            "dense signal": "an L1 norm keeps few features, and loses a signal spread over many",
+            "far rows": "the margin is a share of the longest row",
+        },
     )
 
     def __init__(
@@ -178,9 +180,7 @@ class JSL(SimilarityLearner):
         frame.enclose(self.constant if self.similarity == "bilinear" else 0.0)
         self.landmarks_ = read_only_copy(self._choose_landmarks(X, labels))
         self.alpha_ = resolve_alpha(self.alpha, _STRENGTH, len(rows), X.shape[1])
-        self.margin_ = min(_WIDEST_MARGIN, CC / (X.shape[1] * len(rows) ** 0.5))
-        if self.margin != "auto":
-            self.margin_ = float(self.margin)
+        self.margin_ = self._resolve_margin(len(rows), X.shape[1])
 
         signs = class_signs(labels.codes[rows], len(labels.classes))
         similarity = self._similarity(frame, rows, len(signs))
@@ -193,8 +193,13 @@ class JSL(SimilarityLearner):
         self._record_classes(labels, frame)
         return self
 
+    def _resolve_margin(self, n_rows: int, width: int) -> float:
+        if is_auto(self.margin, "margin"):
+            return min(_WIDEST_MARGIN, 1 / (width * n_rows**0.5))
+        return check_real(self.margin, "margin", closed="neither")
+
     def _choose_landmarks(self, X: Matrix, labels: Labels) -> Matrix:
-        if isinstance(self.landmarks, Integral) or np.isscalar(self.landmarks):
+        if np.isscalar(self.landmarks):
             return X[draw_landmarks(labels.codes, self.landmarks, self.random_state)]
         landmarks = check_features(self, self.landmarks, reset=False)
         return landmarks.toarray() if sparse.issparse(landmarks) > sparse.issparse(X) else landmarks
@@ -222,10 +227,7 @@ class JSL(SimilarityLearner):
             return np.ones((n_problems, width))
         last = np.atleast_2d(np.concatenate([self.feature_weights_, self.constant_weight_], -1))
         if last.shape != (n_problems, width):
-            raise ValueError(
-                "warm_start needs the features, classes and similarity of the last fit. "
-                "Set warm_start=False."
-            )
+            return np.ones((n_problems, width))
         last = abs(last) if self.similarity == "rbf" else last
         return np.where(last.any(axis=1, keepdims=True), last, 1.0)  # No step leaves A = 0.
 

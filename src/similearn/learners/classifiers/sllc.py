@@ -17,7 +17,7 @@ from similearn.learners.base import Description
 from similearn.metrics import Bilinear, DiagonalPlusLowRank
 from similearn.optim.svm import LinearSVM
 
-from ._base import SimilarityLearner
+from ._base import UNITS, SimilarityLearner
 from ._frame import Frame
 
 _STRENGTH = 0.02
@@ -107,7 +107,7 @@ class SLLC(SimilarityLearner):
         global_optimum=True,
         cost="O(n d) for each class",
         reference="Bellet, Habrard and Sebban (2012)",
-        exemptions={},
+        exemptions={"units": UNITS},
     )
 
     def __init__(
@@ -146,11 +146,9 @@ class SLLC(SimilarityLearner):
     @all_or_nothing
     def fit(self, X: Items, y: Any) -> Self:
         """Learn from the items X and their labels."""
-        self.margin_ = check_real(self.margin, "margin", closed="neither")
+        check_real(self.margin, "margin", closed="neither")
         X = self._check_fit_input(X, y)
-        labels = self._encode_labels(y)
-        self._warn_of_small_classes(labels, 2)
-        rows = np.flatnonzero(labels.codes >= 0)
+        rows, labels = self._labelled(y)
         frame = self._frame(take(X, rows))
         if self.kernel is not None:
             settings = self.landmarks, self.random_state
@@ -158,7 +156,7 @@ class SLLC(SimilarityLearner):
             frame.add(step, "the kernel PCA map")
         frame.enclose(self.constant)
 
-        signs = class_signs(labels.codes[rows], len(labels.classes))
+        signs = class_signs(labels.codes, len(labels.classes))
         reasonable, scored = self._split(len(rows))
         means = signs[:, reasonable] @ frame.points[reasonable] / len(reasonable)
         self._solve(frame.points[scored], signs[:, scored], means)
@@ -189,14 +187,8 @@ class SLLC(SimilarityLearner):
         # In coef = Mμ/γ, the penalty is α γ² ‖coef‖² / ‖μ‖².
         squares = np.sum(means**2, axis=1)
         self.alpha_ = self._resolve_alpha(points, squares.mean())
-        starts = np.zeros_like(means)
-        if self.warm_start and hasattr(self, "coef_"):
-            if self.coef_.shape != starts.shape:
-                raise ValueError(
-                    "warm_start needs the features and classes of the last fit. "
-                    "Set warm_start=False."
-                )
-            starts = self.coef_
+        resumes = self.warm_start and hasattr(self, "coef_") and self.coef_.shape == means.shape
+        starts = self.coef_ if resumes else np.zeros_like(means)
         svm = LinearSVM(points)
         with np.errstate(divide="ignore", over="ignore"):
             ridges = self.alpha_ * self.margin**2 / squares

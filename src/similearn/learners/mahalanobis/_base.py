@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -15,7 +14,7 @@ from similearn._utils.validation import (
     warn,
 )
 from similearn.constraints import TwoSided
-from similearn.learners.base import MetricLearner
+from similearn.learners.base import MetricLearner, check_warm_width
 from similearn.metrics import Mahalanobis
 from similearn.metrics.matrices import squared_column_norms, to_dense
 from similearn.optim.convex import Optimum
@@ -90,17 +89,10 @@ class MahalanobisLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Metr
         self._check_shared_parameters()
         X = check_features(self, X.stacked() if isinstance(X, TwoSided) else X, reset=True)
         check_n_components(self.n_components, X.shape[1])
-        if self._resumes and X.shape[1] != self.metric_.factor.shape[1]:
-            raise ValueError(
-                f"warm_start needs the {self.metric_.factor.shape[1]} features of the last fit, "
-                f"and X has {X.shape[1]}. Set warm_start=False."
-            )
-        if sparse.issparse(X) and not self._takes_sparse:
-            raise TypeError(
-                f"{type(self).__name__} does not take sparse input: "
-                f"{self.description.exemptions['sparse']}. Use NCA, reduce X with TruncatedSVD "
-                "first, or pass X.toarray()."
-            )
+        if self._resumes:
+            check_warm_width(self.metric_.factor.shape[1], X.shape[1])
+        if not self._takes_sparse:
+            self._refuse_sparse(X, "Use NCA")
         return X, self._check_supervision(X, y)
 
 

@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import Tags
 
 from similearn._utils.fitting import all_or_nothing
@@ -13,7 +12,6 @@ from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Items, Seed
 from similearn._utils.validation import (
     check_count,
-    check_features,
     check_option,
     check_real,
     is_auto,
@@ -21,7 +19,7 @@ from similearn._utils.validation import (
 )
 from similearn.learners._kernel import kernel_map, takes_vectors
 from similearn.learners._norms import check_norm, degree, is_basis_free
-from similearn.learners.base import Description, MetricLearner, warn_of_clipping
+from similearn.learners.base import Description, MetricLearner, check_warm_width, warn_of_clipping
 from similearn.metrics import BallMap, Mapped
 from similearn.metrics.maps import FeatureMap, row_lengths
 
@@ -234,22 +232,14 @@ class RegularizedPairMetric(OnlyForDistances, Embedding, MetricLearner):
                 f"norm={self.norm!r} depends on the basis, and a kernel's feature space has none. "
                 "Use 'squared_frobenius', 'frobenius' or 'trace', or set kernel=None."
             )
-        if takes_vectors(self.kernel):
-            X = check_features(self, X, reset=True)
-        elif self.radius is not None:
+        if self.radius is not None and not takes_vectors(self.kernel):
             raise ValueError(
                 f"radius shortens vectors, and {self.kernel!r} does not take vectors. "
                 "Set radius=None."
             )
-        else:
-            for stale in ("n_features_in_", "feature_names_in_"):
-                self.__dict__.pop(stale, None)
-        if sparse.issparse(X) and self.kernel is None:
-            raise TypeError(
-                "RegularizedPairMetric does not take sparse input: "
-                f"{self.description.exemptions['sparse']}. Set kernel=LinearKernel(), reduce X "
-                "with TruncatedSVD first, or pass X.toarray()."
-            )
+        X = self._record_columns(X, is_vectors=takes_vectors(self.kernel))
+        if self.kernel is None:
+            self._refuse_sparse(X, "Set kernel=LinearKernel()")
         self._check_supervision(X, y)
         return X
 
@@ -309,11 +299,8 @@ class RegularizedPairMetric(OnlyForDistances, Embedding, MetricLearner):
             return None
         last = unmapped(self.metric_)
         last_width = (last.factor if hasattr(last, "factor") else last._matrix).shape[1]
-        if last_width != width and self.kernel is None:
-            raise ValueError(
-                f"warm_start needs the {last_width} features of the last fit, and X has {width}. "
-                "Set warm_start=False."
-            )
+        if self.kernel is None:
+            check_warm_width(last_width, width)
         return last if last_width == width else None
 
     def _read_off_sample(self) -> tuple[str, ...]:
