@@ -72,8 +72,9 @@ def test_linear_kernel_pca_is_a_rotation():
 def test_kernel_pca_of_what_is_no_kernel(monkeypatch):
     with pytest.warns(sl.DataWarning, match="not positive semi-definite"):
         assert KernelPCAMap.spanning(Bilinear(WEIGHTS), X).transform(X).shape == (30, 2)
-    with pytest.raises(ValueError, match="symmetric similarity"):
-        KernelPCAMap.spanning(Euclidean(), X)
+    for metric in (Euclidean(), Bilinear(np.tri(3))):
+        with pytest.raises(ValueError, match="symmetric similarity"):
+            KernelPCAMap.spanning(metric, X)
     with pytest.raises(ValueError, match="cannot tell the items apart"):
         KernelPCAMap.spanning(RBFKernel(), 0 * X)
     monkeypatch.setenv("SIMILEARN_MEMORY_LIMIT", "1e4")

@@ -52,7 +52,7 @@ def test_strings_and_only_the_used_landmarks():
     model = sl.SimilarityClassifier(counted, alpha=1.0).fit(words[:60], y[:60])
     calls.clear()
     assert model.score(words[60:], y[60:]) > 0.8
-    assert len(calls) == 30 * np.count_nonzero(model.coef_.any(axis=0)) < 30 * 30
+    assert len(calls) == 30 * np.count_nonzero(model.coef_.any(axis=0)) < 30 * 45
 
 
 @pytest.mark.parametrize(

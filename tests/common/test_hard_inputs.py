@@ -100,7 +100,7 @@ def test_more_features_than_rows(record, learner, n, d, separation):
     tracemalloc.stop()
     assert peak < 500e6  # One 20,000 x 20,000 matrix is 3.2 GB.
     halves = X[:n], y[:n], X[n:], y[n:]
-    if "dense signal" in record.exemptions:
+    if "dense signal" in record.exemptions and d > 1000:
         assert fitted_accuracy(learner, *halves) > 0.55  # Chance is a third.
         return
     assert fitted_accuracy(learner, *halves) >= accuracy(Euclidean(), *halves) - 0.05

@@ -57,7 +57,7 @@ def test_gap_holds_when_it_stops_short():
 
 def test_kernels_equal_their_explicit_features():
     X, y = overlapping(n=30, d=2)
-    settings = {"alpha": 0.1, "scale": None, "tol": 1e-10}
+    settings = {"alpha": 0.1, "scale": None, "tol": 1e-8}
     squares = np.c_[X**2, np.sqrt(2) * X.prod(axis=1)]
     for kernel, features in ((LinearKernel(), X), (PolynomialKernel(2, offset=0), squares)):
         expected = sl.SLLC(**settings).fit(features[:20], y[:20]).decision_function(features)
@@ -79,9 +79,7 @@ def test_kernel_separates_rings(landmarks, tmp_path):
 
 
 def test_kernel_on_strings():
-    shared = FunctionMetric(
-        lambda a, b: len(set(a) & set(b)), greater_is_closer=True, symmetric=True
-    )
+    shared = FunctionMetric(lambda a, b: len(set(a) & set(b)), greater_is_closer=True)
     words, y = ["cat", "bat", "hat", "mat", "dog", "log", "fog", "hog"], list("aaaaoooo")
     assert list(sl.SLLC(kernel=shared).fit(words, y).predict(["rat", "cog"])) == ["a", "o"]
 

@@ -9,7 +9,6 @@ from similearn._utils.items import count, take
 from similearn._utils.typing import Items, Seed
 from similearn._utils.validation import check_count
 from similearn.metrics import Euclidean, KernelPCAMap, Metric, RBFKernel
-from similearn.metrics.kernel_pca import check_kernel
 
 from ._scaling import require_variation
 
@@ -34,4 +33,4 @@ def kernel_map(
         kernel = RBFKernel(float(np.median(distances[distances > 0])) / np.sqrt(2))
     elif isinstance(kernel, str):
         raise ValueError(f"kernel must be None, 'rbf' or a metric object; got {kernel!r}.")
-    return KernelPCAMap.spanning(check_kernel(kernel), items, centre=centre)
+    return KernelPCAMap.spanning(kernel, items, centre=centre)

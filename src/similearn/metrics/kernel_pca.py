@@ -74,6 +74,8 @@ class KernelPCAMap(FeatureMap):
         n = count(landmarks)
         check_memory(40 * n**2, f"Kernel PCA of {n} landmarks", "Use fewer landmarks")
         gram = kernel.pairwise(landmarks)
+        if abs(gram - gram.T).max() > 1e-6 * abs(gram).max():
+            raise ValueError(f"A kernel must be a symmetric similarity, and {kernel!r} is not.")
         floor = _NEGLIGIBLE * n * abs(gram).max()
         means = gram.mean(axis=0) if centre else np.zeros(n)
         spectrum, axes = linalg.eigh(gram - means - means[:, None] + means.mean(), driver="evd")
@@ -104,7 +106,7 @@ class KernelPCAMap(FeatureMap):
 
 
 def check_kernel(kernel: Any) -> Metric:
-    if not (isinstance(kernel, Metric) and kernel.greater_is_closer and kernel.symmetric):
+    if not (isinstance(kernel, Metric) and kernel.greater_is_closer):
         raise ValueError(
             "kernel must be a metric object that is a symmetric similarity, such as "
             f"similearn.metrics.RBFKernel(); got {kernel!r}."

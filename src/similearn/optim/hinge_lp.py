@@ -155,7 +155,7 @@ def fit_separator(
 ) -> Array:
     """The book's (8.9), averaged: the coefficients of the similarities `features` @ `atoms`.
 
-    Without a penalty, separable rows have many solutions, and the one of least norm is taken.
+    Without a penalty, separable rows have many solutions. One of about the least norm is taken.
     """
     penalty = penalty or _TIE_BREAK / budget
     rows = sparse.diags_array(signs) @ features

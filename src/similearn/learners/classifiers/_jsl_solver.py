@@ -70,11 +70,14 @@ class JointProblem:
         return state
 
     def _with_full_budget(self, state: State) -> State:
-        """For xᵀAu, (t a, coef / t) is the same classifier, and a smaller t costs less."""
-        used = self.margin * abs(state.coef).sum(axis=1).max()
-        if not (isinstance(self.similarity, InnerProduct) and 0 < used < 1):
-            return state
-        return self._state(state.weights * used, state.values * used, state.coef / used)
+        """Spend the separators' budget where that is free, or their margins would pin A down."""
+        weights, values, coef, _ = state
+        used = self.margin * abs(coef).sum(axis=1, keepdims=True)
+        if isinstance(self.similarity, InnerProduct) and 0 < (t := used.max()) < 1:
+            # (t a, coef / t) is the same classifier, at a smaller penalty.
+            weights, values, coef, used = weights * t, values * t, coef / t, used / t
+        has_no_loss = self._shortfalls(values, coef).max(axis=1, keepdims=True) < 1e-7
+        return self._state(weights, values, coef / np.where(has_no_loss, used, 1))
 
     def _separators(self, values: Array, starts: Array | None) -> Array:
         return np.array(

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import Tags
 
 from similearn._utils.fitting import all_or_nothing
 from similearn._utils.frozen import read_only_copy
@@ -192,6 +193,11 @@ class JSL(SimilarityLearner):
         self._record_solution(states, similarity, frame)
         self._record_classes(labels, frame)
         return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.similarity == "bilinear"
+        return tags
 
     def _resolve_margin(self, n_rows: int, width: int) -> float:
         if is_auto(self.margin, "margin"):
