@@ -110,7 +110,7 @@ def test_is_saved_with_its_columns(tmp_path):
 
 def test_says_when_it_cannot_learn():
     X, y = planted()
-    with pytest.warns(sl.DataWarning, match="collapsed to zero"):
+    with pytest.warns(sl.DataWarning, match="collapsed to one class"):
         assert not sl.SimilarityClassifier(alpha=1e6).fit(X, y).decision_function(X).any()
     with pytest.raises(ValueError, match="cannot tell the items apart"):
         sl.SimilarityClassifier().fit(0 * X, y)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import sparse, stats
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -155,7 +155,7 @@ def test_stratified_triplets_are_limited_by_the_busiest_item(sizes):
     certificate = sl.certify(Euclidean(), X12, y, stratified=True)
     expected = HeldOutBound(arity=1).certificate(certificate.empirical, n_independent)
     assert certificate.bound == pytest.approx(expected.bound)
-    assert "in these proportions" in certificate.quantity
+    assert "with these class sizes" in certificate.quantity
     assert "stratified=True" in str(sl.certify(Euclidean(), X12, y))
     assert "Within each class" in certificate.assumptions[0]
 
@@ -344,3 +344,28 @@ CLASSIFIER = LogisticRegression().fit(X12, Y12)
 def test_bad_input(model, y, options, error, message):
     with pytest.raises(error, match=message):
         sl.certify(model, X12, y, **options)
+
+
+def test_tuples_that_repeat_an_item_in_rows_of_its_own_are_an_estimate():
+    items, both = np.random.default_rng(0).normal(size=(20, 1)), np.array(np.triu_indices(20, 1)).T
+    pairs = sl.Pairs(np.arange(380).reshape(-1, 2), np.arange(190) % 2, n_samples=380)
+    certificate = sl.certify(Euclidean(), items[both.ravel()], pairs, threshold=1.0)
+    assert certificate.is_estimate
+    assert certificate.n_samples == 10
+    sides = sl.TwoSided(*items[both.T], is_query=np.arange(380) % 2 == 0)
+    assert sl.certify(Euclidean(), sides, pairs, threshold=1.0).is_estimate
+    sides = sl.TwoSided(*np.random.default_rng(0).normal(size=(2, 190, 1)), is_query=sides.is_query)
+    assert not sl.certify(Euclidean(), sides, pairs, threshold=1.0).is_estimate
+
+
+def test_one_leaked_row_of_measurements_is_seen():
+    X, y = np.random.default_rng(0).normal(size=(200, 20)), np.arange(200) % 2
+    model = sl.NeighborsClassifier().fit(X[:100], y[:100])
+    assert not sl.certify(model, X[100:], y[100:]).is_estimate
+    assert sl.certify(model, X[99:], y[99:]).is_estimate
+
+
+def test_a_regressor_is_refused():
+    X, y = np.eye(4), [0, 1, 0, 1]
+    with pytest.raises(TypeError, match="has neither"):
+        sl.certify(Ridge().fit(X, y), X, y)

@@ -5,11 +5,13 @@ import copy
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import make_pipeline
 
 import similearn as sl
 from similearn import bounds
 from similearn.learners.classifiers.guo_ying import GuoYing
-from similearn.metrics import Cosine, LinearKernel, RBFKernel
+from similearn.metrics import Cosine, KernelPCAMap, LinearKernel, Mapped, RBFKernel
 from support.balls import balls
 
 LANDMARKS = balls(10, seed=5)[0]
@@ -156,7 +158,7 @@ def test_the_estimated_average_gains_where_the_ball_is_mostly_empty(norm):
     ("bound", "model", "reason"),
     [
         (bounds.sllc, sl.SLLC(), "means and deviations and the radius"),
-        (bounds.sllc, sl.SLLC(kernel=RBFKernel(), radius=1.0), "kernel PCA"),
+        (bounds.sllc, sl.SLLC(kernel=RBFKernel()), "kernel PCA"),
         (bounds.jsl, sl.JSL(similarity="rbf", radius=1.0), "width"),
         (bounds.robustness, sl.JSL(scale=None), "radius"),
         (bounds.rademacher, GuoYing(norm="l1", scale=None), "radius"),
@@ -205,3 +207,46 @@ def test_refusals():
         bounds.sllc(model, X, Y + 1)
     with pytest.raises(ValueError, match="method must be"):
         bounds.sllc(model, X, Y, method="a")
+
+
+def implied_norm(certificate, per_norm):
+    """The limit on the norm that the complexity term was computed from."""
+    return certificate.terms["complexity"] * np.sqrt(certificate.n_samples) / per_norm
+
+
+def test_the_limit_on_each_norm_is_just_above_the_fitted_one():
+    X, y = balls(200, spread=0.6)
+    sllc = sl.SLLC(alpha=1e-6, **DECLARED).fit(X, y)
+    guo_ying = GuoYing(alpha=1e-5, **DECLARED).fit(X, y)
+    plain = sl.SimilarityClassifier(RBFKernel(0.3), landmarks=LANDMARKS, scale=None).fit(X, y)
+    weights = sllc.decision_function(np.eye(2))
+    matrix = guo_ying.metric_.pairwise(np.eye(2))
+    for certificate, per_norm, norm in (
+        (bounds.sllc(sllc, X, y), 2, np.linalg.norm(weights)),
+        (bounds.rademacher(guo_ying, X, y), 4, np.linalg.norm(matrix) * abs(guo_ying.coef_).sum()),
+        (bounds.rademacher(guo_ying, X, y, of="similarity"), 60, np.linalg.norm(matrix)),
+        (
+            bounds.similarity_classifier(plain, X, y),
+            2 * np.sqrt(2 * np.log(20)),
+            abs(plain.coef_).sum(),
+        ),
+    ):
+        assert 1 <= implied_norm(certificate, per_norm) / norm < 1.42
+
+
+def test_parameters_that_changed_after_the_fit_are_refused():
+    model = sl.SLLC(**DECLARED).fit(X, Y).set_params(verbose=True)
+    assert not bounds.sllc(model, X, Y).is_estimate
+    with pytest.raises(ValueError, match="margin has changed"):
+        bounds.sllc(model.set_params(margin=1.0), X, Y)
+
+
+def test_frozen_steps_and_metrics_must_come_from_other_items():
+    for items, is_estimate in ((LANDMARKS, False), (X, True)):
+        step = FrozenEstimator(sl.LandmarkTransformer(RBFKernel()).fit(items))
+        certificate = bounds.sllc(make_pipeline(step, sl.SLLC(radius=8.0)).fit(X, Y), X, Y)
+        assert certificate.is_estimate == is_estimate
+        assert "fitted on other items" in " ".join(certificate.assumptions)
+        metric = Mapped([KernelPCAMap.spanning(RBFKernel(), items)], Cosine())
+        model = sl.SimilarityClassifier(metric, landmarks=LANDMARKS, scale=None).fit(X, Y)
+        assert bounds.similarity_classifier(model, X, Y).is_estimate == is_estimate

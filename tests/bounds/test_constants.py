@@ -138,3 +138,13 @@ def test_lemma_8_32_is_false(n_reasonable, move):
     # With the reasonable points fixed, the claim holds and is reached.
     stability = bounds.SLLCBound(alpha=1, margin=1, method="stability").terms(100)["stability"]
     assert before - fit(flipped, y[:n_reasonable]) == pytest.approx(stability, abs=1e-6)
+
+
+def test_error_of_the_estimated_average_by_hand():
+    """One row of length ½ and 399 of zero: every draw of the signs gives ‖Σσx‖ = ½."""
+    points = np.eye(400, 1) / 2
+    theorem = bounds.RademacherBound(max_norm=1.0, margin=1.0)
+    estimate, error = estimate_average(points, theorem, 2 / np.e**2, 16, 0)
+    # ln(2/δ) = 2. The draws add ½·√(2·2/16) = ¼, and EZ - √(2·2·EZ) ≤ ¾ solves to (1 + √1.75)².
+    assert estimate == pytest.approx(0.5 / 20)
+    assert estimate + error == pytest.approx((1 + np.sqrt(1.75)) ** 2 / 20)

@@ -246,3 +246,21 @@ def test_other_models_and_listed_tuples_are_refused(bound):
         bound(fit(), X, sl.mine_pairs(X, Y))
     with pytest.raises(ValueError, match="not fitted"):
         bound(learner(), X, Y)
+
+
+def test_polynomial_images_move_no_more_than_is_claimed():
+    X, y = balls(40)
+    kernel = sl.metrics.PolynomialKernel(3, offset=0.1)
+    model = sl.RegularizedPairMetric(kernel=kernel, radius=1.0).fit(X, y)
+    space = PairMetric(Fitted.of(model, X, y, "uniform", (type(model),), 1)).space
+    gram = kernel.pairwise([[1.0, 0.0], [0.999, 0.0]])
+    moved = np.sqrt(gram[0, 0] + gram[1, 1] - 2 * gram[0, 1])
+    assert 0.9 * space.move(0.001) < moved <= space.move(0.001)
+
+
+def test_a_task_or_a_bare_metric_is_pointed_to_its_learner():
+    X, y = balls(40)
+    task = sl.NeighborsClassifier(sl.RegularizedPairMetric(radius=1.0)).fit(X, y)
+    for model, cure in ((task, "its learner_"), (task.metric_, "the learner itself")):
+        with pytest.raises(TypeError, match=cure):
+            bounds.uniform(model, X, y)

@@ -186,7 +186,7 @@ def test_bad_parameters_are_named(record, data, name, value):
         make(record, **{name: value}).fit(*data)
 
 
-@pytest.mark.filterwarnings("ignore:.*(kept its|collapsed to zero):similearn.DataWarning")
+@pytest.mark.filterwarnings("ignore:.*(kept its|collapsed to (zero|one)):similearn.DataWarning")
 def test_alpha_regularises_and_auto_fades(record, planted):
     (X, y), test = planted(), planted(seed=1)
     weak = 1e-4 if record.family == "classifiers" else 0.1  # Their loss is a mean, not a sum.

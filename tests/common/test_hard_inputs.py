@@ -94,6 +94,8 @@ def test_more_features_than_rows(record, learner, n, d, separation):
         with pytest.raises(MemoryError, match=r"20000 x 20000.*diagonal"):
             learner.fit(X, y)
         return
+    if record.name == "JSL" and d > 1000:
+        learner.set_params(tol=0.5)  # Its rounds are alike, and under tracing each is very slow.
     tracemalloc.start()
     learner.fit(X[:n], y[:n])
     peak = tracemalloc.get_traced_memory()[1]

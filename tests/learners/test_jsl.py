@@ -221,7 +221,7 @@ def test_stopping_short_and_resuming():
 def test_collapse_warns_and_a_warm_start_recovers():
     X, y = planted()
     model = sl.JSL(alpha=1e3, warm_start=True, random_state=0)
-    with pytest.warns(sl.DataWarning, match="collapsed to zero"):
+    with pytest.warns(sl.DataWarning, match="collapsed to one class"):
         model.fit(X, y)
     assert model.set_params(alpha="auto").fit(X, y).score(X, y) > 0.95
 
@@ -259,3 +259,12 @@ def test_bad_parameters(settings, message):
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+def test_leaves_a_start_that_only_the_margins_hold_and_says_when_it_stays():
+    X, y = load_breast_cancer(return_X_y=True)
+    model = sl.JSL(similarity="rbf", random_state=1).fit(X, y)
+    assert model.objective_ < 0.95 * model.objective_curve_[0]
+    assert not model.kept_start_
+    # A wide margin wants every weight as large as it may be.
+    assert sl.JSL(margin=1.0, alpha=1e-6, constant=0).fit(*planted(n_noise=0)).kept_start_

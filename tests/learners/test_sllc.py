@@ -86,7 +86,7 @@ def test_kernel_on_strings():
 
 def test_equal_sums_give_zero_and_a_warning():
     X, y = np.array([[1.0, 0], [-1, 0], [0, 1], [0, -1]]), [0, 0, 1, 1]
-    with pytest.warns(sl.DataWarning, match=r"collapsed to zero.*kernel"):
+    with pytest.warns(sl.DataWarning, match="collapsed to one class"):
         model = sl.SLLC().fit(X, y)
     assert (model.objective_, model.duality_gap_, model.norm_[0]) == (1, 0, 0)
 
@@ -108,6 +108,9 @@ def test_auto_alpha_ignores_the_rows_under_a_declared_radius():
     [
         ({"hold_out": True}, "reasonable_share"),
         ({"reasonable_share": 1.5}, "reasonable_share"),
+        ({"kernel": "rbf", "radius": 1.0}, "radius=None"),
+        ({"kernel": max}, "FunctionMetric"),
+        ({"margin": 1e200}, "margin"),
         ({"alpha": 0}, "alpha"),
         ({"kernel": "rbf", "landmarks": 0}, "landmarks"),
     ],

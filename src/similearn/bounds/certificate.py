@@ -74,7 +74,8 @@ class Certificate:
     reasons : tuple of str
         Why it is an estimate.
     theorem : Theorem
-        With its constants filled in, to evaluate at other sample sizes.
+        To evaluate at other sample sizes. It may combine several theorems, so rely only on the
+        methods of `Theorem`.
     """
 
     bound: float

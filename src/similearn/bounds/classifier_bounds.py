@@ -26,7 +26,7 @@ from .classifier_theorems import RISKS, JSLBound, LandmarkBound, SLLCBound
 from .fitted import Fitted, check_minimiser_norm
 from .good_similarity import is_bounded
 from .hinge_loss import minimiser_norm
-from .overlap import overlaps
+from .overlap import has_seen, overlaps
 from .rademacher_average import RademacherBound, estimate_average, largest_entries
 from .theorem import Theorem, UnionBound, at_fitted_norm, check_delta
 
@@ -226,6 +226,8 @@ def similarity_classifier(
     if not is_bounded(model.similarity_):
         fitted = fitted.also_read_off("the similarity's largest value")
         norms *= max(abs(v).max() for _, v in model.index_.blocks(sample.items, sample.info))
+    if has_seen(model.metric_, sample.items):
+        fitted = fitted.also_read_off("the metric")
     if overlaps(model.landmarks_, sample.items):
         fitted = fitted.also_read_off("the landmarks")
     theorem = LandmarkBound(max_norm=1.0, n_landmarks=model.coef_.shape[1], loss=loss)
@@ -301,6 +303,6 @@ def _certificate(
         quantity += " (summed over the classes)"
     return certificate._qualified(
         quantity=quantity,
-        assumptions=["No class beyond those of the sample can occur."],
+        assumptions=["No class beyond those of the sample can occur.", *fitted.assumptions],
         reasons=fitted.reasons(),
     )

@@ -10,17 +10,21 @@ from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from similearn._utils.fitting import plain_settings
 from similearn._utils.typing import Items
 from similearn._utils.validation import check_count
 from similearn.learners.classifiers.guo_ying import GuoYing
 from similearn.learners.classifiers.jsl import JSL
 from similearn.learners.classifiers.sllc import SLLC
 from similearn.learners.mahalanobis.regularized_pair import RegularizedPairMetric
+from similearn.metrics import Metric
 from similearn.search.resolve import resolve_metric, unwrap
 from similearn.tasks import SimilarityClassifier
 
+from .overlap import preparation_has_seen
 from .sample import Sample
 
+_FROZEN = "The pipeline's earlier steps were fitted on other items."
 _FUNCTIONS = {
     RegularizedPairMetric: "bounds.uniform",
     SLLC: "bounds.sllc",
@@ -40,12 +44,15 @@ class Fitted:
         What was taken from the sample, and should have been fixed beforehand.
     n_settings : int
         Among how many models this one was chosen.
+    assumptions : tuple of str
+        What the wrappers add to those of the theorem.
     """
 
     model: Any
     sample: Sample
     read_off: tuple[str, ...]
     n_settings: int
+    assumptions: tuple[str, ...]
 
     @classmethod
     def of(
@@ -61,25 +68,24 @@ class Fitted:
         """Refuse a model that `theorem` does not cover, and name what does."""
         preparation, model = unwrap(wrapped)
         if not issubclass(type(model), covered):
-            if hasattr(model, "fit") and not isinstance(model, type):
-                check_is_fitted(model)
-            own = next((f for kind, f in _FUNCTIONS.items() if isinstance(model, kind)), None)
-            raise TypeError(
-                f"bounds.{theorem} is stated for the objective of "
-                f"{' or '.join(kind.__name__ for kind in covered)}, not for {type(model).__name__}"
-                + (f". Use {own}, or" if own else ", and not for mined or sampled constraints. Use")
-                + " similearn.certify on held-out items, which covers any model."
-            )
+            raise TypeError(_why_not_covered(model, theorem, covered))
         sample = Sample.of(resolve_metric(wrapped, X)[1], y, model, sample_info)
+        now = plain_settings(model)
+        if changed := [name for name, value in model.settings_.items() if now[name] != value]:
+            raise ValueError(f"{changed[0]} has changed since the fit. Fit the model again.")
         read_off, n_tried = list(model.read_off_sample_), 1
         steps = [step for part in preparation for _, step in part.steps]
-        if not all(step is None or isinstance(step, str | FrozenEstimator) for step in steps):
+        steps = [step for step in steps if not (step is None or isinstance(step, str))]
+        if not all(isinstance(step, FrozenEstimator) for step in steps) or (
+            preparation_has_seen(preparation, X)
+        ):
             read_off.append("the pipeline's preprocessing")
         for search in _searches(wrapped):
             n_tried *= len(search.cv_results_["params"])
             if not isinstance(search, GridSearchCV | RandomizedSearchCV):
                 read_off.append("the settings that the search tried")
-        return cls(model, sample, tuple(read_off), n_tried * check_count(n_settings, "n_settings"))
+        n_tried *= check_count(n_settings, "n_settings")
+        return cls(model, sample, tuple(read_off), n_tried, (_FROZEN,) if steps else ())
 
     def also_read_off(self, phrase: str) -> Self:
         return replace(self, read_off=(*self.read_off, phrase))
@@ -109,6 +115,25 @@ def check_minimiser_norm(norm: float, limit: float, gap: float, alpha: float) ->
             f"The fitted norm is {norm:.4g}, but no minimiser's exceeds {limit:.4g}, so stability "
             "does not apply. Fit the model again, or use the uniform bound."
         )
+
+
+def _why_not_covered(model: Any, theorem: str, covered: tuple[Any, ...]) -> str:
+    if hasattr(model, "fit") and not isinstance(model, type):
+        check_is_fitted(model)
+    own = next((name for kind, name in _FUNCTIONS.items() if isinstance(model, kind)), None)
+    if own:
+        cure = f". Use {own}, or"
+    elif isinstance(getattr(model, "learner_", None), covered):
+        cure = ". Pass its learner_, or use"
+    elif isinstance(model, Metric):
+        cure = ". Pass the learner itself, or use"
+    else:
+        cure = ", and not for mined or sampled constraints. Use"
+    return (
+        f"bounds.{theorem} is stated for the objective of "
+        f"{' or '.join(kind.__name__ for kind in covered)}, not for {type(model).__name__}{cure} "
+        "similearn.certify on held-out items, which covers any model."
+    )
 
 
 def _searches(model: Any) -> list[Any]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
 
 from similearn._utils.typing import Items
 from similearn._utils.validation import check_real
@@ -50,8 +51,8 @@ def certify(
     ==========  =======================  ====================================================
 
     A tie in an order counts as half an error. For a metric it is `HeldOutBound`. Listed tuples
-    give a certificate only if they are unweighted and no two share an item. The result is also
-    marked an estimate if the model keeps training items and X visibly repeats them; that X was
+    give a certificate only if they are unweighted and no two hold equal items. The result is
+    also marked an estimate if the model keeps training items and X visibly repeats them; that X was
     held out cannot be checked otherwise.
 
     Parameters
@@ -68,9 +69,10 @@ def certify(
         "Same" is a distance of at most this, or a similarity of at least this. It must come from
         the training data. A `PairVerifier` brings its own.
     stratified : bool, default=False
-        With labels, bound the error on new items whose classes are in the same proportions as in
-        y. The items need then be random only within each class, as after a stratified split. For
-        triplets this is much tighter, since the share of admissible ones need not be estimated.
+        With labels, bound the expected error of a new sample whose classes have the same sizes as
+        in y. The items need then be random only within each class, as after a stratified split.
+        For triplets this is much tighter, since the share of admissible ones need not be
+        estimated; but a class of one is never an anchor, so its own error does not count.
         A classifier gets `HeldOutBound`, which is a little looser.
     sample_info : sequence of length n_samples, optional
         Side information for each item, for metrics that need it.
@@ -105,6 +107,13 @@ def certify(
             )
         found = prediction_error(model, Sample.of(X, y, last, sample_info), stratified)
     else:
+        if hasattr(last, "fit") and not isinstance(last, type):
+            check_is_fitted(last)
+            if not hasattr(last, "metric_"):
+                raise TypeError(
+                    f"certify bounds a classifier or a metric, and {type(last).__name__} has "
+                    "neither. A search needs refit=True."
+                )
         metric, items = resolve_metric(model, X)
         cut = _closeness_cut(metric, last, y, threshold)
         if isinstance(y, Constraints):
@@ -122,7 +131,8 @@ def certify(
         certificate = replace(certificate, assumptions=(_STRATIFIED, HELD_OUT))
     seen = ["X repeats items that the model was fitted on"] if has_seen(model, X) else []
     return certificate._qualified(
-        quantity=found.quantity + (", with classes in these proportions," if stratified else ""),
+        quantity=found.quantity
+        + (", in a new sample with these class sizes," if stratified else ""),
         assumptions=found.assumptions,
         reasons=[*found.reasons, *seen],
         cure=found.cure,

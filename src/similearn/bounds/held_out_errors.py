@@ -13,11 +13,13 @@ from similearn.metrics import Metric
 from similearn.search.listed import closeness
 
 from .held_out_theorems import ClopperPearsonBound, GivenAdmissible, HeldOutBound
+from .overlap import identities
 from .sample import Sample
 from .theorem import Theorem
 
 # A larger sample is compared within random groups of this size. It is a multiple of both arities,
-# so no disjoint tuple is lost, and the bound is the same.
+# so no disjoint tuple is lost, and the bound is the same. A stratified one loses where classes are
+# so small that the groups split them.
 _GROUP = 3000
 _OWN_THRESHOLD = "The threshold was set without these items."
 
@@ -74,7 +76,7 @@ def triplet_error(metric: Metric, sample: Sample, stratified: bool) -> Measured:
         busiest = np.max(np.multiply([group.busiest_share() for group in groups], weights))
         theorem = HeldOutBound(arity=round(len(sample) * busiest / (share * sum(weights)), 9))
     quantity = "the chance that a new item is closer to one of another class than to one of its own"
-    cure = "" if stratified else "For classes in these proportions, stratified=True needs fewer."
+    cure = "" if stratified else "For these class sizes, stratified=True needs fewer."
     return Measured(float(wrong / share), len(sample), theorem, quantity, cure=cure)
 
 
@@ -84,7 +86,9 @@ def listed_error(
     check_supervision(X, y)
     y = y.select(y.weights > 0)
     assumptions = [f"The {y.kind} were not mined, or otherwise chosen by looking at the model."]
-    n_independent = _n_independent(y)
+    assumptions.append("No two of them hold the same item.")
+    items = identities(X)
+    n_independent = _n_independent(y, items)
     if not isinstance(y, Pairs):
         quantity = f"the share of new {y.kind} like these that are in the wrong order"
         error = 1 - triplet_accuracy(metric, X, y, sample_info=sample_info)
@@ -99,10 +103,12 @@ def listed_error(
         quantity = "the chance that a new dissimilar pair is closer than a similar one"
         error = 1 - pair_auc(metric, X, y, sample_info=sample_info)
         # A two-sample U-statistic has as many independent terms as its smaller sample.
-        n_independent = min(_n_independent(y.select(y.similar == sign)) for sign in (True, False))
+        n_independent = min(
+            _n_independent(y.select(y.similar == sign), items) for sign in (True, False)
+        )
     faults = {
         f"the {y.kind} share items, so they are not independent (pass labels as y instead)": (
-            _share_items(y)
+            _share_items(items[y.indices])
         ),
         f"the {y.kind} are weighted": np.ptp(y.weights) > 0,
     }
@@ -122,14 +128,15 @@ def _groups(sample: Sample, arity: int) -> tuple[list[Sample], list[int]]:
     return groups, [len(group) // arity for group in groups]
 
 
-def _share_items(y: Constraints) -> bool:
-    ordered = np.sort(y.indices, axis=1)
-    uses = y.n_constraints + np.count_nonzero(np.diff(ordered, axis=1))
+def _share_items(tuples: Array) -> bool:
+    ordered = np.sort(tuples, axis=1)
+    uses = len(tuples) + np.count_nonzero(np.diff(ordered, axis=1))
     return bool(uses > len(np.unique(ordered)))
 
 
-def _n_independent(y: Constraints) -> int:
+def _n_independent(y: Constraints, items: Array) -> int:
     """The number of tuples. For an estimate, Kish's size, and no more than the items could make."""
     weights = y.weights / y.weights.max()
     size = int(weights.sum() ** 2 / (weights @ weights))
-    return max(1, min(size, len(np.unique(y.indices)) // y.arity) if _share_items(y) else size)
+    tuples = items[y.indices]
+    return max(1, min(size, len(np.unique(tuples)) // y.arity) if _share_items(tuples) else size)

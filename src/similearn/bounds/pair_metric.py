@@ -121,5 +121,6 @@ class PairMetric:
         empirical = self.mean_loss(repeats=by_cells)
         return theorem.certificate(empirical, len(self.sample), delta)._qualified(
             quantity=f"the mean hinge loss on new {tuples}",
+            assumptions=self.fitted.assumptions,
             reasons=self.fitted.reasons(unused=[] if needs_radius else ["the radius"]),
         )

@@ -8,13 +8,17 @@ from sklearn.utils import check_random_state
 from similearn._utils.items import count, take
 from similearn._utils.typing import Items, Seed
 from similearn._utils.validation import check_count
-from similearn.metrics import Euclidean, KernelPCAMap, Metric, RBFKernel
+from similearn.metrics import Euclidean, KernelPCAMap, RBFKernel
+from similearn.metrics.kernel_pca import check_kernel
 
 from ._scaling import require_variation
 
 
 def takes_vectors(kernel: Any) -> bool:
-    return not isinstance(kernel, Metric) or kernel.input_kind == "vector"
+    """Also refuses what is no kernel, before X is blamed for not being vectors."""
+    if kernel is None or (isinstance(kernel, str) and kernel == "rbf"):
+        return True
+    return check_kernel(kernel).input_kind == "vector"
 
 
 def kernel_map(
@@ -27,10 +31,8 @@ def kernel_map(
     if count(items) > check_count(n_landmarks, "landmarks"):
         rows = check_random_state(random_state).choice(count(items), n_landmarks, replace=False)
         items = take(items, np.sort(rows))
-    if isinstance(kernel, str) and kernel == "rbf":
+    if isinstance(kernel, str):
         distances = Euclidean().pairwise(items)
         require_variation(distances.any())
         kernel = RBFKernel(float(np.median(distances[distances > 0])) / np.sqrt(2))
-    elif isinstance(kernel, str):
-        raise ValueError(f"kernel must be None, 'rbf' or a metric object; got {kernel!r}.")
     return KernelPCAMap.spanning(kernel, items, centre=centre)

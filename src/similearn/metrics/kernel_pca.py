@@ -109,6 +109,7 @@ def check_kernel(kernel: Any) -> Metric:
     if not (isinstance(kernel, Metric) and kernel.greater_is_closer):
         raise ValueError(
             "kernel must be a metric object that is a symmetric similarity, such as "
-            f"similearn.metrics.RBFKernel(); got {kernel!r}."
+            f"similearn.metrics.RBFKernel(); got {kernel!r}. Wrap a function in FunctionMetric, "
+            "with greater_is_closer=True."
         )
     return kernel

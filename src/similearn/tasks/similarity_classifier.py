@@ -3,16 +3,22 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy import linalg
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 
-from similearn._utils.fitting import all_or_nothing
+from similearn._utils.fitting import all_or_nothing, plain_settings
 from similearn._utils.items import count, take
 from similearn._utils.labels import Labels, encode_labels, warn_of_minus_one
 from similearn._utils.memory import check_memory
-from similearn._utils.one_vs_rest import OneVsRestMixin, as_decisions, class_signs
+from similearn._utils.one_vs_rest import (
+    OneVsRestMixin,
+    as_decisions,
+    class_signs,
+    warn_of_one_class,
+)
 from similearn._utils.typing import Array, Items, Seed
-from similearn._utils.validation import check_option, check_real, is_auto, warn
+from similearn._utils.validation import check_option, check_real, is_auto
 from similearn.constraints import Constraints, TwoSided
 from similearn.constraints.checks import check_supervision
 from similearn.metrics import Bounded, Metric
@@ -68,6 +74,8 @@ class SimilarityClassifier(OneVsRestMixin, MetricTask):
     objective_ : float
         The mean over the problems.
     alpha_ : float
+    settings_ : dict
+        The parameters at the time of the fit.
     read_off_sample_ : tuple of str
         What was taken from the labelled items that a guarantee needs to be independent of them.
 
@@ -127,7 +135,7 @@ class SimilarityClassifier(OneVsRestMixin, MetricTask):
         values = self._as_similarities(np.vstack([values for _, values in blocks]))
         self._fit_separators(values, class_signs(labels.codes[rows], len(labels.classes)))
         self.classes_, self.landmarks_ = labels.classes, index.items
-        used = self._used()
+        self.settings_, used = plain_settings(self), self._used()
         self.index_ = ReferenceIndex(
             self.similarity_, take(index.items, used), take(index.info, used)
         )
@@ -200,7 +208,7 @@ class SimilarityClassifier(OneVsRestMixin, MetricTask):
         if not is_auto(self.alpha, "alpha"):
             self.alpha_ = check_real(self.alpha, "alpha")
         elif self.margin is None:
-            self.alpha_ = float(_STRENGTH * np.sqrt(n_rows) * values.std(axis=0).mean())
+            self.alpha_ = float(_STRENGTH * np.sqrt(n_rows) * _spread(values))
         else:
             self.alpha_ = 0.0
         self.coef_ = np.array(
@@ -211,8 +219,13 @@ class SimilarityClassifier(OneVsRestMixin, MetricTask):
         )
         loss = np.maximum(1 - signs * (self.coef_ @ values.T), 0).sum()
         self.objective_ = float(loss + self.alpha_ * abs(self.coef_).sum()) / len(signs)
-        if not self.coef_.any():
-            warn("Every coefficient has collapsed to zero, so it predicts one class. Lower alpha.")
+        warn_of_one_class(self, as_decisions(values @ self.coef_.T), "Lower alpha or margin")
+
+
+def _spread(values: Array) -> float:
+    """The columns' deviation, apart from the two main directions, which can dwarf what matters."""
+    variances = linalg.svdvals(values - values.mean(axis=0)) ** 2 / values.size
+    return float(np.sqrt(max(variances[2:].sum(), 1e-8 * variances[0])))
 
 
 def _with_none_for_unlabelled(y: Any, labels: Labels) -> Any:

@@ -6,10 +6,11 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from similearn._utils.fitting import plain_settings
 from similearn._utils.items import count, take
 from similearn._utils.labels import Labels
 from similearn._utils.memory import row_blocks
-from similearn._utils.one_vs_rest import OneVsRestMixin, as_decisions
+from similearn._utils.one_vs_rest import OneVsRestMixin, as_decisions, warn_of_one_class
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_features, warn
 from similearn.learners.base import MetricLearner, check_warm_width
@@ -40,6 +41,9 @@ class SimilarityLearner(OneVsRestMixin, MetricLearner):
         """A column for each class; for two classes one value, positive for `classes_[1]`."""
         check_is_fitted(self)
         X = check_features(self, X, reset=False) if self._takes_vectors else X
+        return self._decisions(X)
+
+    def _decisions(self, X: Items) -> Array:
         values = np.empty((count(X), len(self.metrics_)))
         for rows in row_blocks(len(values), 1024):
             values[rows] = self._decide(take(X, rows))
@@ -87,6 +91,13 @@ class SimilarityLearner(OneVsRestMixin, MetricLearner):
 
     def _record_classes(self, labels: Labels, frame: Frame) -> None:
         self.classes_, self.read_off_sample_ = labels.classes, tuple(frame.read_off_sample)
+        self.settings_ = plain_settings(self)
+
+    def _warn_if_useless(self, X: Items) -> None:
+        """X is the labelled training items."""
+        warn_of_one_class(
+            self, self._decisions(X), "Lower alpha or margin, try a nonlinear similarity"
+        )
 
     def _record_optima(self, optima: list[Optimum]) -> None:
         """Keep what the solver reports of each problem, and warn if it fell short."""

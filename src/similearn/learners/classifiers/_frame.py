@@ -17,6 +17,8 @@ from similearn.metrics.maps import FeatureMap, row_lengths
 _CONSTANT = 0.5
 # An entry this many typical deviations out would squeeze the rest of its column into a point.
 _FAR = 1000
+# Without outliers, the longest row is at most about this many times the median.
+_USUAL_REACH = 3
 
 
 class Frame:
@@ -32,6 +34,8 @@ class Frame:
         self._adapts = scale == "auto" and radius is None
         self.maps: list[FeatureMap] = []
         self.read_off_sample: list[str] = []
+        #: Below 1 where a few long rows have squeezed the rest: by how much, in their squares.
+        self.squeeze = 1.0
 
     def add(self, step: FeatureMap, read_off_sample: str | None = None) -> None:
         self.points = step.transform(self.points)
@@ -56,6 +60,7 @@ class Frame:
         lengths, radius = row_lengths(self.points), self._radius
         if self._adapts:
             radius = float(lengths.max())
+            self.squeeze = float(np.clip(_USUAL_REACH * np.median(lengths) / radius, 1e-3, 1)) ** 2
         elif radius is not None:
             warn_of_clipping(lengths, radius)
         ball = BallMap(radius, unit=radius or 1.0, constant=constant)

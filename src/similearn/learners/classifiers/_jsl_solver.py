@@ -1,7 +1,7 @@
 """JSL's alternation between two linear programs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,12 @@ class State(NamedTuple):
     objective: float
 
 
+def is_multiple(weights: Array, start: Array) -> bool:
+    """Whether A has at most shrunk as a whole, which prefers no feature to another."""
+    size = abs(weights).max() / abs(start).max()
+    return bool(size > 0 and np.allclose(weights, size * start, atol=1e-6 * size))
+
+
 @dataclass(frozen=True)
 class JointProblem:
     """The binary problems, a row of `signs` for each, that share one A."""
@@ -36,9 +42,13 @@ class JointProblem:
         """The best separators for the given A; then, without end, a better A and those for it."""
         values = self.similarity.values(weights)
         state = self._state(weights, values, self._separators(values, None))
+        yield state
+        state = self._round(state)
+        if is_multiple(state.weights, weights):
+            state = self._dislodged(state)
         while True:
             yield state
-            state = self.separator_step(self.similarity_step(self._with_full_budget(state)))
+            state = self._round(state)
 
     def separator_step(self, state: State) -> State:
         coef = self._separators(state.values, state.coef)
@@ -66,6 +76,18 @@ class JointProblem:
             )
             found = self._state(origin + step, self.similarity.values(origin + step), state.coef)
             if found.objective < state.objective:
+                return found
+        return state
+
+    def _round(self, state: State) -> State:
+        return self.separator_step(self.similarity_step(self._with_full_budget(state)))
+
+    def _dislodged(self, state: State) -> State:
+        """Rows on their margins can hold A where a joint move would gain. A larger α frees it."""
+        for factor in (4, 16, 64):
+            stricter = replace(self, alpha=factor * self.alpha)
+            found = self._state(*stricter._round(stricter._state(*state[:3]))[:3])
+            if found.objective < (1 - 1e-6) * state.objective:
                 return found
         return state
 

@@ -50,7 +50,7 @@ class GuoYing(SimilarityLearner):
         matrix and many more iterations; the others work in the span of X.
     alpha : float or "auto", default="auto"
         α, above 0. "auto" is 0.001 / (γ √n), or 2e-6 / (γ² √n) for the squared norm. It suits rows
-        in the unit ball, and does not look at the values in X.
+        in the unit ball, and is less where scaling by a few long rows has left the others short.
     margin : float, default=0.1
         γ.
     constant : float or "auto", default="auto"
@@ -94,6 +94,8 @@ class GuoYing(SimilarityLearner):
     residual_ : float
         No M of up to twice the size lowers a problem's objective by more than this share of it.
     alpha_ : float
+    settings_ : dict
+        The parameters at the time of the fit.
     read_off_sample_ : tuple of str
         What was taken from the sample, and so keeps a bound from being a guarantee.
     n_iter_ : int
@@ -155,7 +157,7 @@ class GuoYing(SimilarityLearner):
         X = X[rows]
         frame = self._frame(X)
         frame.enclose(self.constant)
-        self.alpha_ = self._resolve_alpha(len(X))
+        self.alpha_ = self._resolve_alpha(len(X), frame.squeeze)
         problems = class_signs(labels.codes, len(labels.classes))
 
         steps = self.max_iter * len(problems)
@@ -182,7 +184,7 @@ class GuoYing(SimilarityLearner):
         self.feature_weights_ = np.sum(stacked**2, axis=0)[: X.shape[1]]
         self.norm_ = np.array(norms)
         self._record_classes(labels, frame)
-        self._record(list(optima))
+        self._record(list(optima), X)
         return self
 
     def _fit_similarity(
@@ -212,12 +214,13 @@ class GuoYing(SimilarityLearner):
         factor = without_zero_rows(optimum.point)
         return np.sqrt(gain) * factor @ space.axes, problem.norm_at(factor), optimum
 
-    def _resolve_alpha(self, n_rows: int) -> float:
-        check_real(self.margin, "margin", closed="neither")
+    def _resolve_alpha(self, n_rows: int, squeeze: float) -> float:
+        check_real(self.margin, "margin", 1e-50, 1e50, closed="both")
         if not is_auto(self.alpha, "alpha"):
             return check_real(self.alpha, "alpha", closed="neither")
         power = degree(self.norm)
-        return float((2e-6 if power == 2 else 1e-3) / self.margin**power / np.sqrt(n_rows))
+        strength = 2e-6 if power == 2 else 1e-3
+        return float(strength * (squeeze**2 / self.margin) ** power / np.sqrt(n_rows))
 
     def _last_similarities(self, n_problems: int, width: int) -> list[Any]:
         """For each problem, the last fit's similarity if this fit is to start from it."""
@@ -226,7 +229,7 @@ class GuoYing(SimilarityLearner):
             return [None] * n_problems
         return [metric.metric for metric in metrics]
 
-    def _record(self, optima: list[Optimum]) -> None:
+    def _record(self, optima: list[Optimum], X: Array) -> None:
         self._record_optima(optima)
         self.residual_ = max(optimum.residual for optimum in optima)
         if n_zero := np.count_nonzero(self.norm_ == 0):
@@ -235,6 +238,8 @@ class GuoYing(SimilarityLearner):
                 "problems: the mean of y x is too short to pay for a norm of M. Lower alpha or "
                 "margin, or use features in which the classes' means differ."
             )
+        else:
+            self._warn_if_useless(X)
 
 
 def _similarity(factor: Array) -> Bilinear:

@@ -13,14 +13,14 @@ from similearn._utils.memory import check_memory
 from similearn._utils.one_vs_rest import class_signs
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Matrix, Seed
-from similearn._utils.validation import check_features, check_option, check_real, is_auto, warn
+from similearn._utils.validation import check_features, check_option, check_real, is_auto
 from similearn.learners.base import Description, resolve_alpha
 from similearn.search.landmarks import draw_landmarks
 
 from ._base import UNITS, SimilarityLearner
 from ._frame import Frame
 from ._jsl_similarities import Gaussian, InnerProduct, Quadratic, Similarity
-from ._jsl_solver import JointProblem, State
+from ._jsl_solver import JointProblem, State, is_multiple
 
 _STRENGTH, _WIDEST_MARGIN = 1e-3, 0.01
 
@@ -38,7 +38,8 @@ class JSL(SimilarityLearner):
 
     The problem is not jointly convex. Starting from A = I, two linear programs alternate, in the
     coefficients and in A, until neither lowers the objective. For "rbf" the second is solved on a
-    linearisation, within a box that shrinks until the true objective falls.
+    linearisation, within a box that shrinks until the true objective falls. If the first
+    round leaves A in place, the step of a larger α is tried too, and kept if it does better.
 
     The slides' Mahalanobis example is a distance, whose root a negative Aₖₖ would leave undefined;
     here it is one minus its square. The constant feature and the sharing of A are additions.
@@ -55,7 +56,8 @@ class JSL(SimilarityLearner):
         α; larger keeps fewer features. Try 1e-4 to 0.1. "auto" is 1e-3, and fades as n/d grows.
     margin : float or "auto", default="auto"
         γ; larger regularises the separator more. "auto" is 1 / (d √n), and at most 0.01: the
-        similarities of rows in the unit ball shrink as d grows.
+        similarities of rows in the unit ball shrink as d grows. It is less where scaling by a few
+        long rows has left the others short.
     per_class : bool, default=False
         Give each class an A of its own.
     learn_weights : bool, default=True
@@ -102,8 +104,12 @@ class JSL(SimilarityLearner):
     objective_ : float
     objective_curve_ : array
         The objective at the starting A, then after each round. It never rises.
+    kept_start_ : bool
+        True if A is still its start, or a multiple of it, and so no choice of features.
     alpha_, margin_, sigma_ : float
         The values used. `sigma_` is None except for "rbf".
+    settings_ : dict
+        The parameters at the time of the fit.
     read_off_sample_ : tuple of str
         What was taken from the sample that a guarantee needs to be fixed beforehand.
     n_iter_ : int
@@ -124,7 +130,6 @@ class JSL(SimilarityLearner):
         exemptions={
             "units": UNITS,
             "dense signal": "an L1 norm keeps few features, and loses a signal spread over many",
-            "far rows": "the margin is a share of the longest row",
         },
     )
 
@@ -181,7 +186,7 @@ class JSL(SimilarityLearner):
         frame.enclose(self.constant if self.similarity == "bilinear" else 0.0)
         self.landmarks_ = read_only_copy(self._choose_landmarks(X, labels))
         self.alpha_ = resolve_alpha(self.alpha, _STRENGTH, len(rows), X.shape[1])
-        self.margin_ = self._resolve_margin(len(rows), X.shape[1])
+        self.margin_ = self._resolve_margin(len(rows), X.shape[1], frame)
 
         signs = class_signs(labels.codes[rows], len(labels.classes))
         similarity = self._similarity(frame, rows, len(signs))
@@ -189,9 +194,12 @@ class JSL(SimilarityLearner):
             JointProblem(similarity, group, self.margin_, self.alpha_)
             for group in (signs[:, None] if self.per_class else signs[None])
         ]
-        states = self._alternate(problems, self._starts(len(problems), frame.points.shape[1]))
+        starts = self._starts(len(problems), frame.points.shape[1])
+        states = self._alternate(problems, starts)
+        self.kept_start_ = all(map(is_multiple, [state.weights for state in states], starts))
         self._record_solution(states, similarity, frame)
         self._record_classes(labels, frame)
+        self._warn_if_useless(X[rows])
         return self
 
     def __sklearn_tags__(self) -> Tags:
@@ -199,9 +207,10 @@ class JSL(SimilarityLearner):
         tags.input_tags.sparse = self.similarity == "bilinear"
         return tags
 
-    def _resolve_margin(self, n_rows: int, width: int) -> float:
+    def _resolve_margin(self, n_rows: int, width: int, frame: Frame) -> float:
         if is_auto(self.margin, "margin"):
-            return min(_WIDEST_MARGIN, 1 / (width * n_rows**0.5))
+            squeeze = 1.0 if self.similarity == "rbf" else frame.squeeze  # σ follows the rows.
+            return squeeze * min(_WIDEST_MARGIN, 1 / (width * n_rows**0.5))
         return check_real(self.margin, "margin", closed="neither")
 
     def _choose_landmarks(self, X: Matrix, labels: Labels) -> Matrix:
@@ -264,8 +273,3 @@ class JSL(SimilarityLearner):
         self.metrics_ = metrics * (len(self.coef_) // len(metrics))
         mean = frame.around(similarity.metric(abs(weights).mean(axis=0)))
         self.metric_ = metrics[0] if len(metrics) == 1 else mean
-        if not (self.feature_weights_.any() and self.coef_.any()):
-            warn(
-                "JSL's similarity or separator has collapsed to zero, so it predicts one class. "
-                "Lower alpha or margin, or try similarity='rbf'."
-            )

@@ -11,7 +11,7 @@ from similearn._utils.items import take
 from similearn._utils.one_vs_rest import class_signs
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Matrix, Seed
-from similearn._utils.validation import check_real, is_auto, warn
+from similearn._utils.validation import check_real, is_auto
 from similearn.learners._kernel import kernel_map, takes_vectors
 from similearn.learners.base import Description
 from similearn.metrics import Bilinear, DiagonalPlusLowRank
@@ -60,7 +60,7 @@ class SLLC(SimilarityLearner):
         None takes X as it is, so it should lie in the unit ball or come with a `radius`.
     radius : float, optional
         A bound on ‖x‖ that is known beforehand, as `similearn.bounds` needs. Longer rows are
-        shortened, all are divided by it, and nothing is scaled from the sample.
+        shortened, all are divided by it, and nothing is scaled from the sample. Not with a kernel.
     max_iter : int, default=5000
         The most iterations for each problem.
     tol : float, default=1e-3
@@ -89,6 +89,8 @@ class SLLC(SimilarityLearner):
     duality_gap_ : float
         The objective is proven to be within this of the optimum.
     alpha_ : float
+    settings_ : dict
+        The parameters at the time of the fit.
     read_off_sample_ : tuple of str
         What was taken from the sample that a guarantee needs to be fixed beforehand.
     n_iter_ : int
@@ -146,7 +148,12 @@ class SLLC(SimilarityLearner):
     @all_or_nothing
     def fit(self, X: Items, y: Any) -> Self:
         """Learn from the items X and their labels."""
-        check_real(self.margin, "margin", closed="neither")
+        check_real(self.margin, "margin", 1e-50, 1e50, closed="both")
+        if self.kernel is not None and self.radius is not None:
+            raise ValueError(
+                "radius serves a guarantee, which a kernel map that is fitted on the sample voids. "
+                "Set radius=None, or map the items first with a KernelPCAMap of other items."
+            )
         X = self._check_fit_input(X, y)
         rows, labels = self._labelled(y)
         frame = self._frame(take(X, rows))
@@ -159,10 +166,11 @@ class SLLC(SimilarityLearner):
         signs = class_signs(labels.codes, len(labels.classes))
         reasonable, scored = self._split(len(rows))
         means = signs[:, reasonable] @ frame.points[reasonable] / len(reasonable)
-        self._solve(frame.points[scored], signs[:, scored], means)
+        self._solve(frame.points[scored], signs[:, scored], means, frame.squeeze)
         self._record_similarities(means, frame)
         self._record_classes(labels, frame)
         self.reasonable_rows_ = rows[reasonable]
+        self._warn_if_useless(take(X, rows))
         return self
 
     def _decide(self, X: Items) -> Array:
@@ -183,10 +191,10 @@ class SLLC(SimilarityLearner):
             raise ValueError("hold_out=True leaves no row to learn from. Lower reasonable_share.")
         return rows, rows
 
-    def _solve(self, points: Matrix, signs: Array, means: Array) -> None:
+    def _solve(self, points: Matrix, signs: Array, means: Array, squeeze: float) -> None:
         # In coef = Mμ/γ, the penalty is α γ² ‖coef‖² / ‖μ‖².
         squares = np.sum(means**2, axis=1)
-        self.alpha_ = self._resolve_alpha(points, squares.mean())
+        self.alpha_ = self._resolve_alpha(points, squares.mean(), squeeze)
         resumes = self.warm_start and hasattr(self, "coef_") and self.coef_.shape == means.shape
         starts = self.coef_ if resumes else np.zeros_like(means)
         svm = LinearSVM(points)
@@ -200,10 +208,10 @@ class SLLC(SimilarityLearner):
         self.coef_ = np.array([optimum.point for optimum in optima])
         self._record_optima(optima)
 
-    def _resolve_alpha(self, points: Matrix, mean_square: float) -> float:
+    def _resolve_alpha(self, points: Matrix, mean_square: float, squeeze: float) -> float:
         if not is_auto(self.alpha, "alpha"):
             return check_real(self.alpha, "alpha", closed="neither")
-        spread = row_norms(points, squared=True).mean()
+        spread = squeeze * row_norms(points, squared=True).mean()
         if self.radius is not None:  # A guarantee needs an α that does not depend on the rows.
             spread, mean_square = 0.25, 0.04
         return float(_STRENGTH * spread / points.shape[0] * (mean_square or 1) / self.margin**2)
@@ -218,8 +226,3 @@ class SLLC(SimilarityLearner):
         ]
         mean = DiagonalPlusLowRank(left=left / len(means), right=right)
         self.metric_ = frame.around(Bilinear(mean))
-        if self.norm_.min() == 0:
-            warn(
-                "SLLC's similarity has collapsed to zero, since a class and the rest have the same "
-                "sum. No linear classifier can help: try kernel='rbf'."
-            )

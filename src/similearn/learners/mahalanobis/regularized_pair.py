@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
-from similearn._utils.fitting import all_or_nothing
+from similearn._utils.fitting import all_or_nothing, plain_settings
 from similearn._utils.items import take
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
@@ -107,6 +107,8 @@ class RegularizedPairMetric(OnlyForDistances, Embedding, MetricLearner):
         c; 0 for triplets.
     exact_kernel_ : bool
         False if the landmarks were a sample of the items.
+    settings_ : dict
+        The parameters at the time of the fit.
     read_off_sample_ : tuple of str
         What a bound would have to take from the sample, and so cannot guarantee.
     n_iter_ : int
@@ -210,7 +212,7 @@ class RegularizedPairMetric(OnlyForDistances, Embedding, MetricLearner):
         self.objective_, self.duality_gap_ = optimum.objective, optimum.duality_gap
         self.residual_, self.n_iter_ = optimum.residual, optimum.n_iter
         self.exact_kernel_ = bool(self.kernel is None or len(rows) <= self.landmarks)
-        self.read_off_sample_ = self._read_off_sample()
+        self.read_off_sample_, self.settings_ = self._read_off_sample(), plain_settings(self)
         return self
 
     def __sklearn_tags__(self) -> Tags:
