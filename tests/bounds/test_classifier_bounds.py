@@ -9,8 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 
 import similearn as sl
-from similearn import bounds
-from similearn.learners.classifiers.guo_ying import GuoYing
+from similearn import GuoYing, bounds
 from similearn.metrics import Cosine, KernelPCAMap, LinearKernel, Mapped, RBFKernel
 from support.balls import balls
 

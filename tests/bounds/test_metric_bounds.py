@@ -12,11 +12,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import similearn as sl
-from similearn import bounds
+from similearn import RegularizedPairMetric, bounds
 from similearn.bounds.fitted import Fitted
 from similearn.bounds.pair_metric import PairMetric
 from similearn.bounds.variation import steady_shares
-from similearn.learners.mahalanobis.regularized_pair import RegularizedPairMetric
 from similearn.metrics import (
     Bilinear,
     Cosine,

@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_wine
 
 import similearn as sl
-from support.data import accuracy
+from support.data import accuracy, outputs
 
 VARIANTS = [
     sl.MMC(form="diagonal", random_state=0),
@@ -22,6 +22,10 @@ VARIANTS = [
     sl.RegularizedMahalanobis(loss="squared_hinge", penalty="l1"),
     sl.RegularizedMahalanobis(loss="smooth_hinge", form="diagonal"),
     sl.RegularizedMahalanobis(penalty=("trace", "laplacian"), form="low_rank", n_components=3),
+    sl.JSL(similarity="mahalanobis", random_state=0),
+    sl.JSL(similarity="rbf", per_class=True, random_state=0),
+    sl.SLLC(kernel="rbf"),
+    sl.GuoYing(norm="l21"),
 ]
 
 
@@ -52,6 +56,6 @@ def test_is_saved_and_resumes(learner, tmp_path):
     X, y = load_wine(return_X_y=True)
     sl.save(learner.fit(X, y), tmp_path / "model.slm")
     loaded = sl.load(tmp_path / "model.slm")
-    assert_array_equal(loaded.transform(X), learner.transform(X))
+    assert_array_equal(outputs(loaded, X), outputs(learner, X))
     loaded.set_params(warm_start=True).fit(X, y)
     assert loaded.objective_ == pytest.approx(learner.objective_, rel=0.05)

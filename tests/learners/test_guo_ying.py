@@ -12,7 +12,7 @@ from sklearn.neighbors import NearestCentroid
 from sklearn.utils.estimator_checks import check_estimator
 
 import similearn as sl
-from similearn.learners.classifiers.guo_ying import GuoYing
+from similearn import GuoYing
 from similearn.optim.goodness import GoodnessLoss
 from support.convex import assert_optimal, minimum
 from support.data import overlapping, planted

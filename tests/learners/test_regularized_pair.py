@@ -15,8 +15,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
 import similearn as sl
+from similearn import RegularizedPairMetric
 from similearn._utils.parallel import Workers
-from similearn.learners.mahalanobis.regularized_pair import RegularizedPairMetric
 from similearn.metrics import LinearKernel, Metric, PolynomialKernel, RBFKernel
 from similearn.optim.all_tuples import AllPairs, AllTriplets, Distances, Similarities
 from similearn.optim.losses import rounded_hinge
@@ -373,3 +373,15 @@ def test_bad_parameters_are_named(settings, message):
 )
 def test_scikit_learn_checks(settings):
     check_estimator(RegularizedPairMetric(**settings), on_skip=None)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"kernel": "rbf"}, {"form": "bilinear", "tuples": "triplets", "radius": 15.0}]
+)
+def test_variants_are_saved_whole(settings, tmp_path):
+    X, y = planted(60)
+    model = sl.RegularizedPairMetric(**settings).fit(X, y)
+    sl.save(model, tmp_path / "model.slm")
+    loaded = sl.load(tmp_path / "model.slm")
+    assert (loaded.metric_.pairwise(X) == model.metric_.pairwise(X)).all()
+    assert sl.bounds.uniform(loaded, X, y).bound == sl.bounds.uniform(model, X, y).bound

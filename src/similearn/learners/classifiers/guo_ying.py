@@ -62,7 +62,7 @@ class GuoYing(SimilarityLearner):
     radius : float, optional
         A bound on the length of a row, declared before seeing the sample. Longer rows are
         shortened to it, all are divided by it, and nothing is scaled from the sample.
-    max_iter : int, default=5000
+    max_iter : int, default=10000
         The most iterations for each similarity.
     tol : float, default=1e-3
         The fit of a similarity ends when its residual is below this.
@@ -131,7 +131,7 @@ class GuoYing(SimilarityLearner):
         constant: float | str = "auto",
         scale: str | None = "auto",
         radius: float | None = None,
-        max_iter: int = 5000,
+        max_iter: int = 10_000,
         tol: float = 1e-3,
         warm_start: bool = False,
         verbose: bool = False,
