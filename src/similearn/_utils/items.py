@@ -1,7 +1,7 @@
 """Collections of items of any kind, indexed by row."""
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,15 @@ def plain(items: Items) -> Items:
     if hasattr(items, "shape"):
         return items.copy()
     return items if items is None else list(items)
+
+
+def stored_entries(X: Items) -> Iterator[tuple[Array, Array]]:
+    """The columns and values of each sparse row, in a form that equal rows share."""
+    table = sparse.csr_array(X, copy=True)
+    table.sum_duplicates()
+    table.eliminate_zeros()
+    for start, stop in pairwise(table.indptr):
+        yield table.indices[start:stop], table.data[start:stop]
 
 
 def concatenate(parts: Sequence[Items]) -> Items:

@@ -18,7 +18,7 @@ from similearn._utils.validation import check_count
 from similearn.learners.classifiers.guo_ying import GuoYing
 from similearn.learners.classifiers.jsl import JSL
 from similearn.learners.classifiers.sllc import SLLC
-from similearn.metrics.maps import row_lengths
+from similearn.metrics.maps import largest_entries, row_lengths
 from similearn.tasks import SimilarityClassifier
 
 from .certificate import Certificate
@@ -27,7 +27,7 @@ from .fitted import Fitted, check_minimiser_norm
 from .good_similarity import is_bounded
 from .hinge_loss import minimiser_norm
 from .overlap import has_seen, overlaps
-from .rademacher_average import RademacherBound, estimate_average, largest_entries
+from .rademacher_average import RademacherBound, estimate_average
 from .theorem import Theorem, UnionBound, at_fitted_norm, check_delta
 
 

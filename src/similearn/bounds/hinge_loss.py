@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from similearn._utils.validation import check_option, check_real
+from similearn.learners._norms import check_norm
 
 from .partition_theorems import RobustnessBound
 from .tuple_theorems import StabilityBound, UniformBound
 
-NORMS = "squared_frobenius", "frobenius", "l1", "l21", "trace"
-
 
 def minimiser_norm(loss_at_zero: float, alpha: float, norm: str) -> float:
     """The largest norm that a minimiser of a non-negative convex loss plus λ·`norm` can have."""
-    check_option(norm, "norm", NORMS)
+    check_norm(norm)
     check_real(alpha, "alpha", closed="neither")
     if norm == "squared_frobenius":
         # The penalty is λ‖M‖², and by strong convexity M = 0 costs at least λ‖M‖² more again.

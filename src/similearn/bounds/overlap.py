@@ -4,6 +4,7 @@ import math
 import pickle
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy import sparse
 from scipy.special import bdtrc
 from sklearn.pipeline import Pipeline
 
-from similearn._utils.items import take
+from similearn._utils.items import stored_entries, take
 from similearn._utils.typing import Array, Items
 from similearn.constraints import TwoSided
 from similearn.metrics import Bounded, KernelPCAMap, Mapped
@@ -110,11 +111,7 @@ def _keys(items: Items) -> Iterator[Hashable]:
     if hasattr(items, "iloc"):
         items = items.to_numpy()
     if sparse.issparse(items):
-        rows = sparse.csr_array(items, copy=True)
-        rows.sum_duplicates()
-        rows.eliminate_zeros()
-        for start, stop in zip(rows.indptr[:-1], rows.indptr[1:], strict=True):
-            yield _vector_key(rows.indices[start:stop], rows.data[start:stop])
+        yield from starmap(_vector_key, stored_entries(items))
         return
     for item in items:
         if isinstance(item, str | bytes):

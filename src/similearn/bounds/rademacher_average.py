@@ -4,17 +4,16 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import check_random_state
 
 from similearn._utils.memory import row_blocks
-from similearn._utils.typing import Array, Matrix, Seed
+from similearn._utils.typing import Matrix, Seed
 from similearn._utils.validation import check_option
-from similearn.metrics.maps import row_lengths
+from similearn.learners._norms import check_norm
+from similearn.metrics.maps import largest_entries, row_lengths
 
 from .certificate import Risk
 from .classifier_theorems import RISKS
-from .hinge_loss import NORMS
 from .theorem import FIXED, IID, IN_BALL, Theorem, hoeffding
 
 _FACTORS = {"similarity": 6, "classifier": 4}
@@ -74,7 +73,7 @@ class RademacherBound(Theorem):
 
     def __post_init__(self) -> None:
         check_option(self.of, "of", _FACTORS)
-        check_option(self.norm, "norm", NORMS)
+        check_norm(self.norm)
         self._check(
             positive="margin radius max_entry",
             non_negative="max_norm average average_error",
@@ -130,9 +129,3 @@ def estimate_average(
     expected = (math.sqrt(log_odds / 2) + math.sqrt(log_odds / 2 + given_sample)) ** 2
     estimate, limit = (min(size * value / math.sqrt(n), closed_form) for value in (mean, expected))
     return estimate, limit - estimate
-
-
-def largest_entries(points: Matrix) -> Array:
-    """The maximum norm of each row."""
-    largest = abs(points).max(axis=1)
-    return largest.toarray().ravel() if sparse.issparse(largest) else largest

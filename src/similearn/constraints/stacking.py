@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from similearn._utils.items import concatenate, count, take
+from similearn._utils.items import concatenate, count, stored_entries, take
 from similearn._utils.typing import Array, Items
 
 from .pairs import Pairs
@@ -121,11 +121,8 @@ def _merge(items: Items) -> tuple[Items, Array]:
 
 def _keys(items: Items) -> Iterator[Hashable]:
     if sparse.issparse(items):
-        table = sparse.csr_array(items, copy=True)
-        table.sum_duplicates()
-        table.eliminate_zeros()
-        for start, stop in zip(table.indptr[:-1], table.indptr[1:], strict=True):
-            yield table.indices[start:stop].tobytes(), table.data[start:stop].tobytes()
+        for columns, values in stored_entries(items):
+            yield columns.tobytes(), values.tobytes()
     else:
         yield from map(_key, np.asarray(items) if hasattr(items, "shape") else items)
 

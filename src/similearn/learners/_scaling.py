@@ -22,6 +22,11 @@ def standardise_dense(X: Array) -> tuple[Array, Array]:
     return points, spread * largest
 
 
+def mostly_filled(X: Matrix) -> Array:
+    """Which columns of a CSR matrix hold fewer zeros than other values."""
+    return 2 * np.bincount(X.indices[X.data != 0], minlength=X.shape[1]) > X.shape[0]
+
+
 def scale_sparse(X: Matrix, *, standardise: bool) -> tuple[Matrix, Array]:
     """X still sparse, and the factor by which each column was multiplied.
 
@@ -29,7 +34,7 @@ def scale_sparse(X: Matrix, *, standardise: bool) -> tuple[Matrix, Array]:
     factor, since standardising would magnify the rarest.
     """
     n_rows, width = X.shape
-    is_filled = 2 * np.bincount(X.indices[X.data != 0], minlength=width) > n_rows
+    is_filled = mostly_filled(X)
     filled, deviations = standardise_dense(X[:, is_filled].toarray())
     rest = X[:, ~is_filled].astype(np.float64)
     largest = abs(rest.data).max(initial=0) or 1.0

@@ -99,9 +99,14 @@ class BallMap(FeatureMap):
         return np.hstack([X, last])
 
 
+def largest_entries(X: Matrix) -> Array:
+    """The maximum norm of each row."""
+    largest: Matrix = abs(X).max(axis=1) if X.shape[0] else np.zeros(0)
+    return largest.toarray().ravel() if sparse.issparse(largest) else largest
+
+
 def row_lengths(X: Matrix) -> Array:
     """Euclidean norms, whose squares need not be within the range of a float."""
-    largest: Matrix = abs(X).max(axis=1) if X.shape[0] else np.zeros(0)
-    largest = largest.toarray().ravel() if sparse.issparse(largest) else largest
+    largest = largest_entries(X)
     scaled = sparse.diags_array(1 / np.maximum(largest, 1e-300, dtype=np.float64)) @ X
     return largest * np.sqrt((scaled * scaled).sum(axis=1))

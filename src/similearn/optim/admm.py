@@ -21,49 +21,60 @@ from .projections import psd_factor, shrink_entries, shrink_rows
 from .terms import Tangent
 
 
-class SplitNorm(Penalty):
-    """α ‖M‖, as the M-step sees it. M is expected to have entries of about 1."""
+class Splitting(Penalty):
+    """α ‖M‖, carried by the copy Z of a `width` x `width` matrix."""
 
-    covers_trace = True
-    stiffness = 3000.0
+    def __init__(self, alpha: float, rho: float, width: int) -> None:
+        self.alpha, self._rho, self._duals = alpha, rho, np.zeros((width, width))
 
-    def __init__(self, alpha: float, width: int) -> None:
-        self.alpha, self._rho = alpha, 30 * alpha
-        self._duals = np.zeros((width, width))
-
-    @staticmethod
     @abstractmethod
-    def _norm(matrix: Array) -> float: ...
+    def _matrix(self, point: Array) -> Array: ...
 
-    @staticmethod
     @abstractmethod
-    def _shrink(matrix: Array, amount: float) -> Array: ...
+    def _shrink(self, matrix: Array, amount: float) -> Array: ...
 
-    def _split(self, factor: Array) -> tuple[Array, Array]:
+    def _split(self, point: Array) -> tuple[Array, Array]:
         """The Z-step, and the U that would follow it."""
-        shifted = factor.T @ factor + self._duals
+        shifted = self._matrix(point) + self._duals
         copy = self._shrink(shifted, self.alpha / self._rho)
         return copy, shifted - copy
-
-    def __call__(self, point: Array) -> tuple[float, Array]:
-        copy, duals = self._split(point)
-        value = self.alpha * self._norm(copy) + self._rho / 2 * float(np.vdot(duals, duals))
-        return value, self._rho * point @ (duals + duals.T)
 
     def exact(self, point: Array) -> tuple[float, float]:
         value, _, slack = self.tangent(point)
         return value, slack
-
-    def tangent(self, point: Array) -> Tangent:
-        matrix, slope = point.T @ point, self._rho * self._split(point)[1]
-        value = self.alpha * self._norm(matrix)
-        return Tangent(value, (slope + slope.T) / 2, value - float(np.vdot(slope, matrix)))
 
     def advance(self, point: Array) -> None:
         self._duals = self._split(point)[1]
 
     def sharpen(self) -> None:
         self._rho, self._duals = 2 * self._rho, self._duals / 2
+
+
+class SplitNorm(Splitting):
+    """As the M-step on a factor sees it. M is expected to have entries of about 1."""
+
+    covers_trace = True
+    stiffness = 3000.0
+
+    def __init__(self, alpha: float, width: int) -> None:
+        super().__init__(alpha, 30 * alpha, width)
+
+    @staticmethod
+    @abstractmethod
+    def _norm(matrix: Array) -> float: ...
+
+    def _matrix(self, point: Array) -> Array:
+        return point.T @ point
+
+    def __call__(self, point: Array) -> tuple[float, Array]:
+        copy, duals = self._split(point)
+        value = self.alpha * self._norm(copy) + self._rho / 2 * float(np.vdot(duals, duals))
+        return value, self._rho * point @ (duals + duals.T)
+
+    def tangent(self, point: Array) -> Tangent:
+        matrix, slope = point.T @ point, self._rho * self._split(point)[1]
+        value = self.alpha * self._norm(matrix)
+        return Tangent(value, (slope + slope.T) / 2, value - float(np.vdot(slope, matrix)))
 
     def sparsify(self, point: Array) -> Array:
         return point * self._split(point)[0].any(axis=1)

@@ -7,6 +7,7 @@ from scipy import linalg
 
 from similearn._utils.typing import Array
 
+from .admm import Splitting
 from .descent import Descent
 from .lbfgs import LBFGS, Iterate, Objective
 from .norms import Norm
@@ -27,17 +28,18 @@ class SquaredEntries(Conjugate):
         return -float(slope @ slope) / (4 * self.alpha)
 
 
-class SplitEntries(Conjugate):
-    """α ‖M‖ for any norm, carried by a copy of M as in `admm`."""
+class SplitEntries(Splitting, Conjugate):
+    """α ‖M‖ for any norm."""
 
     def __init__(self, alpha: float, norm: Norm, width: int) -> None:
-        self.alpha, self._norm, self._rho = alpha, norm, 10 * alpha
-        self._duals = np.zeros((width, width))
+        super().__init__(alpha, 10 * alpha, width)
+        self._norm = norm
 
-    def _split(self, point: Array) -> tuple[Array, Array]:
-        shifted = point.reshape(self._duals.shape) + self._duals
-        copy = self._norm.shrink(shifted, self.alpha / self._rho)
-        return copy, shifted - copy
+    def _matrix(self, point: Array) -> Array:
+        return point.reshape(self._duals.shape)
+
+    def _shrink(self, matrix: Array, amount: float) -> Array:
+        return self._norm.shrink(matrix, amount)
 
     def __call__(self, point: Array) -> tuple[float, Array]:
         copy, duals = self._split(point)
@@ -45,23 +47,13 @@ class SplitEntries(Conjugate):
         return self._rho * float(np.vdot(duals, copy + duals / 2)), self._rho * duals.ravel()
 
     def tangent(self, point: Array) -> Tangent:
-        value = self.alpha * self._norm.of(point.reshape(self._duals.shape))
+        value = self.alpha * self._norm.of(self._matrix(point))
         slope = self(point)[1]
         return Tangent(value, slope, value - float(slope @ point))
 
-    def exact(self, point: Array) -> tuple[float, float]:
-        value, _, slack = self.tangent(point)
-        return value, slack
-
     def least_with(self, slope: Array, budget: float) -> float:
-        steepest = self._norm.dual(slope.reshape(self._duals.shape))
+        steepest = self._norm.dual(self._matrix(slope))
         return budget * min(0.0, 1 - steepest / self.alpha)
-
-    def advance(self, point: Array) -> None:
-        self._duals = self._split(point)[1]
-
-    def sharpen(self) -> None:
-        self._rho, self._duals = 2 * self._rho, self._duals / 2
 
     def sparsify(self, point: Array) -> Array:
         return self._split(point)[0].ravel() if point.any() else point

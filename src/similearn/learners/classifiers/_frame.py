@@ -8,7 +8,12 @@ from scipy import sparse
 from similearn._utils.memory import check_memory
 from similearn._utils.typing import Items, Matrix
 from similearn._utils.validation import check_real, is_auto
-from similearn.learners._scaling import require_variation, scale_sparse, standardise_dense
+from similearn.learners._scaling import (
+    mostly_filled,
+    require_variation,
+    scale_sparse,
+    standardise_dense,
+)
 from similearn.learners.base import warn_of_clipping
 from similearn.metrics import BallMap, ColumnMap, Mapped, Metric
 from similearn.metrics.mapped import apply_maps
@@ -77,7 +82,7 @@ class Frame:
 def _standardiser(X: Matrix) -> ColumnMap:
     """To unit variance. Of a sparse X, only the columns that are mostly filled."""
     width, is_sparse = X.shape[1], sparse.issparse(X)
-    filled = 2 * (X != 0).sum(axis=0) > X.shape[0] if is_sparse else np.ones(width, bool)
+    filled = mostly_filled(X) if is_sparse else np.ones(width, bool)
     columns = X[:, filled].toarray() if is_sparse else X
 
     median = np.median(columns, axis=0)

@@ -3,9 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from similearn._utils.labels import Labels
 from similearn._utils.typing import Array, Items, Matrix
@@ -16,13 +14,13 @@ from similearn._utils.validation import (
 from similearn.constraints import TwoSided
 from similearn.learners.base import MetricLearner, check_warm_width
 from similearn.metrics import Mahalanobis
-from similearn.metrics.matrices import squared_column_norms, to_dense
 from similearn.optim.convex import Optimum
 
+from ._embedding import Embedding
 from ._reduction import check_n_components
 
 
-class MahalanobisLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricLearner):
+class MahalanobisLearner(Embedding, MetricLearner):
     """Learns L, and with it the distance ‖Lx - Lx'‖."""
 
     metric_: Mahalanobis
@@ -31,26 +29,6 @@ class MahalanobisLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Metr
     max_iter: int
     tol: float
     warm_start: bool
-
-    @property
-    def components_(self) -> Array:
-        """L as a dense (n_components, n_features) array, with M = LᵀL."""
-        return to_dense(self.metric_.factor)
-
-    @property
-    def feature_weights_(self) -> Array:
-        """The diagonal of M, which is zero for a feature that the metric ignores."""
-        return squared_column_norms(self.metric_.factor)
-
-    def transform(self, X: Items) -> Array:
-        """X Lᵀ: the space in which the learned metric is the Euclidean distance."""
-        check_is_fitted(self)
-        X = check_features(self, X, reset=False)
-        return self.metric_.transform(X).astype(X.dtype, copy=False)
-
-    @property
-    def _n_features_out(self) -> int:
-        return int(self.metric_.factor.shape[0])
 
     @property
     def _resumes(self) -> bool:
@@ -62,7 +40,6 @@ class MahalanobisLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Metr
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         tags.input_tags.sparse = self._takes_sparse
         return tags
 

@@ -1,8 +1,9 @@
-"""`transform` and its kin, for a learner whose metric is a distance only at some settings."""
+"""`transform` and its kin, for a learner whose metric is a distance in an embedding."""
 
 from typing import Any
 
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,9 +21,9 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
     """For a `metric_` that is a `Mahalanobis` distance, which may come after maps."""
 
     metric_: Metric
-    kernel: Any
 
     def transform(self, X: Items) -> Array:
+        """X Lᵀ: the space in which the learned metric is the Euclidean distance."""
         check_is_fitted(self)
         metric, dtype = self.metric_, None
         if metric.input_kind == "vector":
@@ -33,15 +34,20 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
 
     @property
     def components_(self) -> Array:
-        """L as a dense array, with M = LᵀL. Under a kernel, it acts on the kernel's features."""
+        """L as a dense array, with M = LᵀL. It acts on the features of X, or of a kernel."""
         return to_dense(self._distance.factor)
 
     @property
     def feature_weights_(self) -> Array:
         """The diagonal of M, which is zero for a feature that the metric ignores."""
-        if self.kernel is not None:
+        if getattr(self, "kernel", None) is not None:
             raise AttributeError("Under a kernel, M has no weight for each feature of X.")
         return squared_column_norms(self._distance.factor)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
 
     @property
     def _n_features_out(self) -> int:

@@ -218,7 +218,6 @@ class RegularizedPairMetric(OnlyForDistances, Embedding, MetricLearner):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = self.kernel is not None
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         if not self._is_distance():
             tags.transformer_tags = None
         return tags
