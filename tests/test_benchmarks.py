@@ -60,10 +60,9 @@ def test_accuracy_and_clustering_tables(tmp_path, capsys):
 
 @pytest.mark.parametrize("similarity", ["bilinear", "mahalanobis"])
 def test_plain_alternation_solves_the_same_problem_as_jsl(similarity):
-    X, y = overlapping(n=300, d=6, n_classes=2)
+    X, y = overlapping(n=1000, d=6, n_classes=2)
     _, ours, _, _, plain, n_rounds = jsl_speed.compare(X / 3 + X[::-1], y, similarity, 20)
-    # JSL can leave a start at which plain alternation stops.
-    assert 0.97 * plain < ours < 1.01 * plain
+    assert ours == pytest.approx(plain, rel=0.01)
     assert n_rounds >= 1
 
 

@@ -104,7 +104,7 @@ def test_more_features_than_rows(record, learner, n, d, separation):
     halves = X[:n], y[:n], X[n:], y[n:]
     if "dense signal" in record.exemptions and d > 1000:
         assert fitted_accuracy(learner, *halves) > 0.55  # Chance is a third.
-        return
+        learner.set_params(learn_weights=False).fit(X[:n], y[:n])  # The documented cure.
     assert fitted_accuracy(learner, *halves) >= accuracy(Euclidean(), *halves) - 0.05
     if is_classifier(learner) or ("piling" in record.exemptions and d > 1000):
         return

@@ -93,6 +93,22 @@ def test_gaussian_slopes_match_finite_differences():
     )
 
 
+def test_gaussian_step_is_the_optimum_of_its_linearisation():
+    X, _, U, signs = in_ball(3)
+    problem, start = JointProblem(Gaussian(X, U, SIGMA), signs, MARGIN, ALPHA), np.full(4, 0.6)
+    state = next(problem.rounds(start))
+    found, a = problem.similarity_step(state), cp.Variable(4)
+    K, squares = kernel("rbf", X, U, start), (X[:, None] - U) ** 2
+    linear = K - sum(K * squares[:, :, k] * (a[k] - start[k]) for k in range(4)) / (2 * SIGMA**2)
+    model = cp.mean(cp.pos(1 - cp.multiply(signs.T, linear @ state.coef.T))) + ALPHA * cp.sum(a)
+    for step in (0.5, 0.1, 0.02, 0.004):
+        minimum(model, [cp.abs(a - start) <= step, a >= 0, a <= 1])
+        if objective("rbf", X, U, signs, a.value, state.coef).value < state.objective:
+            break
+    assert found.objective < state.objective
+    assert_allclose(found.weights, a.value, atol=1e-5)
+
+
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("name", SIMILARITIES)
 def test_ends_at_a_feasible_blockwise_optimum(name, n_classes):
@@ -156,6 +172,8 @@ def test_drops_planted_noise(name):
     signal, noise = np.split(abs(model.feature_weights_), [2])
     assert np.count_nonzero(noise) <= 2
     assert signal.all()
+    if name != "mahalanobis":  # Its local optimum here gives a noise feature a large weight.
+        assert noise.max() < 0.2 * signal.min()
     assert model.score(*planted(n_noise=10, seed=1, oblique=False)) > 0.95
 
 
