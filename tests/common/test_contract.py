@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -16,6 +17,7 @@ from support.data import (
     SUPERVISION_FACTORIES,
     accuracy,
     fitted_accuracy,
+    is_similarity,
     make,
     plain_metric,
 )
@@ -88,6 +90,21 @@ def test_components_give_the_metric(record, data):
     assert learner.transform(X.astype(np.float32)).dtype == np.float32
 
 
+def test_vectors_for_an_index_give_the_similarity(record, data):
+    learner, X = make(record), data[0]
+    assert is_similarity(learner) == (
+        record.form in ("bilinear", "cosine") and not is_classifier(learner)
+    )
+    if not is_similarity(learner):
+        pytest.skip("not a similarity for search")
+    learner.fit(*data)
+    products = learner.transform_queries(X[:9]) @ learner.transform_references(X).T
+    products = products.toarray() if sparse.issparse(products) else products
+    assert_allclose(products, learner.metric_.pairwise(X[:9], X), atol=1e-12)
+    assert learner.transform_queries(X.astype(np.float32)).dtype == np.float32
+    assert not hasattr(learner, "transform")
+
+
 def test_unfitted(record, data):
     with pytest.raises(NotFittedError):
         make(record).score(*data)
@@ -106,13 +123,15 @@ def test_repeatable_and_copyable(record, data, tmp_path):
 def test_threads_do_not_change_the_result(record, planted):
     X, labels = planted(n=1500, n_noise=80)
     y = SUPERVISION_FACTORIES[record.supervision[0]](labels)
-    if record.name in ("JSL", "SLLC", "GuoYing"):
+    if "n_jobs" not in record.cls().get_params():
         pytest.skip("starts no threads")
     one, three = (make(record, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
     assert_array_equal(values(one, X), values(three, X))
 
 
 def test_stopping_short_warns(record, data):
+    if record.family == "online":
+        pytest.skip("it makes the passes that it is asked for, and has no optimum to fall short of")
     if record.name == "JSL":
         pytest.skip("two rounds end at a fixed point here; the learner's own tests cover this")
     # Two rounds of Frank-Wolfe can reach the default tol.
@@ -124,6 +143,8 @@ def test_stopping_short_warns(record, data):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_warm_start_resumes(record, data):
+    if record.family == "online":
+        pytest.skip("test_online.py holds it to more")
     learner = make(record, warm_start=True).fit(*data)
     objective = learner.objective_
     cold = make(record, max_iter=1, tol=1e-9).fit(*data)
@@ -177,6 +198,9 @@ def test_verbose_shows_progress_on_standard_error(record, data, capsys):
         ("kernel", "best"),
         ("kernel", sl.metrics.Euclidean()),
         ("similarity", "best"),
+        ("shuffle", "yes"),
+        ("learning_rate", 0),
+        ("batch_size", 0),
     ],
 )
 def test_bad_parameters_are_named(record, data, name, value):
@@ -205,6 +229,8 @@ def test_n_components_as_a_count_or_a_share(record, planted):
         pytest.skip("not a linear map")
     if record.name == "RegularizedPairMetric":
         pytest.skip("its bounds are about the whole optimum")
+    if record.family == "online":
+        pytest.skip("the spectrum of a stream is not known until it ends")
     assert make(record, n_components=2).fit(X, y).transform(X).shape == (150, 2)
     small, large = (make(record, n_components=s).fit(X, y).transform(X) for s in (0.2, 0.95))
     assert 1 <= small.shape[1] < large.shape[1]

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.spatial.distance import pdist
 from sklearn.base import is_classifier
 from sklearn.datasets import load_iris, load_wine
 from sklearn.linear_model import LogisticRegression
@@ -23,6 +24,8 @@ from support.data import (
     as_classifier,
     fitted_accuracy,
     held_out_accuracy,
+    is_online,
+    is_similarity,
     make,
     outputs,
 )
@@ -54,6 +57,9 @@ def response(learner, X, step):
     if is_classifier(learner):
         decisions = learner.decision_function(X)
         return abs(learner.decision_function(X + step) - decisions).mean() / decisions.std()
+    if is_similarity(learner):
+        values = learner.metric_.pairwise(X)
+        return abs(learner.metric_.pairwise(X + step, X) - values).mean() / values.std()
     return learner.metric_(X[0], X[0] + step) / learner.metric_.pairwise(X).mean()
 
 
@@ -91,7 +97,8 @@ def test_redundant_column(learner, column, null_direction, scale, planted):
 def test_more_features_than_rows(record, learner, n, d, separation):
     X, y = blobs(2 * n, d, 3, separation)
     if "wide" in record.exemptions and d > 1000:
-        with pytest.raises(MemoryError, match=r"20000 x 20000.*diagonal"):
+        refusal = "at most 10000 features. Use" if is_online(learner) else "20000 x 20000.*diagonal"
+        with pytest.raises(MemoryError, match=refusal):
             learner.fit(X, y)
         return
     if record.name == "JSL" and d > 1000:
@@ -108,7 +115,9 @@ def test_more_features_than_rows(record, learner, n, d, separation):
     assert fitted_accuracy(learner, *halves) >= accuracy(Euclidean(), *halves) - 0.05
     if is_classifier(learner) or ("piling" in record.exemptions and d > 1000):
         return
-    training = learner.metric_.pairwise(X[:n])[np.triu_indices(n, 1)]
+    training = learner.metric_.pairwise(X[:n])
+    # Two rows are one to a similarity if they have the same values against every row.
+    training = pdist(training) if is_similarity(learner) else training[np.triu_indices(n, 1)]
     # In a few dimensions some two rows are always close. A third of the pairs lie within a class.
     closest = np.quantile(training, 0.1 if record.name in PENALISE_RANK else 0)
     assert closest > 0.01 * training.max()  # The classes have not collapsed to points.
@@ -123,6 +132,9 @@ def test_one_feature(record, learner):
     if is_classifier(learner):
         assert learner.fit(X, y).score(X, y) >= LogisticRegression().fit(X, y).score(X, y) - 0.02
         return
+    if is_similarity(learner):
+        assert held_out_accuracy(learner, X, y) >= held_out_accuracy(Euclidean(), X, y) - 0.1
+        return
     values = distances(learner, X, y)
     assert values.max() > 0
     assert_allclose(values / values.max(), abs(X - X.T) / np.ptp(X), atol=1e-9)
@@ -136,6 +148,8 @@ def test_units_and_origin(record, learner, factor, shift, scale, planted):
     needs_radius = scale is None and "units" in record.exemptions
     if needs_radius and shift and is_classifier(learner):
         pytest.skip(record.exemptions["units"])
+    if shift and is_similarity(learner) and (scale is None or "origin" in record.exemptions):
+        pytest.skip("an inner product depends on the origin")
     declares = needs_radius and not shift
     learner.set_params(**{"radius": 15.0} if declares else {})
     expected = sl.top_k(learner.fit(X, y), X, k=3)[1]
@@ -282,6 +296,12 @@ def test_far_apart_classes_do_not_collapse(learner, separation, alpha):
     if is_classifier(learner):
         assert learner.score(X, y) == 1
         return
+    if is_similarity(learner):
+        same = y[:, None] == y
+        assert np.all(
+            np.where(same, values, np.inf).min(1) > np.where(same, -np.inf, values).max(1)
+        )
+        return
     assert values[y[:, None] != y].min() > max(0.5, 5 * values[y[:, None] == y].max())
 
 
@@ -305,6 +325,8 @@ def test_unlabelled_rows(record, learner, missing, planted):
 
 
 def test_row_order(record, planted):
+    if "row order" in record.exemptions:
+        pytest.skip(record.exemptions["row order"])
     X, y = planted()
     order = np.random.default_rng(0).permutation(len(X))
     if "pairs" in record.supervision:  # Drawing pairs from labels is not deterministic.
@@ -317,7 +339,7 @@ def test_row_order(record, planted):
 def test_data_frames(learner, planted):
     X, y = planted()
     frame = pd.DataFrame(X, columns=list("abcdef"), index=np.arange(150) + 1000)
-    if is_classifier(learner):
+    if is_classifier(learner) or is_similarity(learner):
         assert list(learner.fit(frame, y).feature_names_in_) == list(frame.columns)
     else:
         output = learner.set_output(transform="pandas").fit(frame, y).transform(frame)
@@ -329,9 +351,10 @@ def test_data_frames(learner, planted):
             call(learner, reordered)
 
 
-def test_job_past_the_memory_limit_is_refused(learner, monkeypatch):
+def test_job_past_the_memory_limit_is_refused(record, learner, monkeypatch):
     X, y = blobs(600 if is_classifier(learner) else 300, 300, 3, 1)  # These need less memory.
-    monkeypatch.setenv("SIMILEARN_MEMORY_LIMIT", "1e7")
+    is_lean = record.family in ("online", "similarity", "highdim")  # And these less still.
+    monkeypatch.setenv("SIMILEARN_MEMORY_LIMIT", "1e6" if is_lean else "1e7")
     with pytest.raises(MemoryError, match=r"needs [\d.]+ MB.*PCA"):
         learner.fit(X, y)
 
@@ -351,7 +374,9 @@ def test_rounding_noise_is_not_a_direction(record, learner, rounded, planted):
         pytest.skip(record.exemptions["rounding noise"])
     X, y = planted()
     X = rounded(np.c_[X, X[:, 0] + X[:, 1]])
-    learner.set_params(alpha=1e-9, max_iter=5000).fit(X, y)
+    if not is_online(learner):  # Its alpha is the inverse of a step, and its passes all run.
+        learner.set_params(alpha=1e-9, max_iter=5000)
+    learner.fit(X, y)
     # A dominant diagonal cannot ignore an oblique direction, but it must not magnify it.
     limit = 2 if "oblique signal" in record.exemptions else 1
     assert response(learner, X, np.array([1.0, 1, 0, 0, 0, 0, -1])) < limit
@@ -371,7 +396,7 @@ def test_warm_start_on_other_shapes(record, learner):
     learner.set_params(warm_start=True).fit(X[:30], y[:30]).fit(X, y)
     assert fitted_accuracy(learner, X, y, X, y) > 0.9
     # These choose their own rank.
-    if record.name not in {*PENALISE_NORM, "NRML"} and not is_classifier(learner):
+    if record.name not in {*PENALISE_NORM, "NRML"} and hasattr(learner, "transform"):
         assert learner.transform(X).shape[1] >= (
             40 if record.name in ("LMNN", "NCA", "KNCA", "ITML") else 39
         )
@@ -397,7 +422,13 @@ def test_rows_that_are_mostly_copies(learner):
         return
     with warnings.catch_warnings(record=True, action="always") as caught:
         try:
-            weights = learner.fit(X, y).feature_weights_
+            learner.fit(X, y)
+            flips = [flip * (1 - 2 * X) for flip in np.eye(4)]
+            weights = (
+                np.array([response(learner, 1.0 * X, flip) for flip in flips])
+                if is_similarity(learner)
+                else learner.feature_weights_
+            )
         except ValueError as error:
             warnings.warn(str(error), stacklevel=1)
     assert any("duplicate rows" in str(w.message) for w in caught) or weights.argmax() == 0

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
 import similearn as sl
 from similearn.evaluation import pair_auc
-from support.data import make, plain_metric
+from support.data import is_similarity, make, plain_metric
 
 
 @pytest.fixture
@@ -32,6 +33,10 @@ def test_one_sign(record, case, sign):
     ):
         with pytest.raises(ValueError, match="similar pairs"):
             learner.fit(X, only)
+        return
+    if is_similarity(learner):
+        stiff = clone(learner).set_params(alpha=1e9).fit(X, only)
+        assert learner.fit(X, only).score(X, pairs) > stiff.score(X, pairs) + 0.1
         return
     items = X[only.indices[:, 0]], X[only.indices[:, 1]]
     learned = learner.fit(X, only).metric_.paired(*items).mean()

@@ -14,7 +14,7 @@ from sklearn.preprocessing import scale
 
 import similearn as sl
 from similearn._utils.labels import encode_labels
-from similearn.learners.mahalanobis._supervision import mined
+from similearn.learners._supervision import mined
 from support.convex import (
     LOSSES,
     assert_optimal,

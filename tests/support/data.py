@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone, is_classifier
 
 import similearn as sl
@@ -83,7 +84,19 @@ def fitted_accuracy(learner, X, y, X_test, y_test):
     return accuracy(learner.metric_, X, y, X_test, y_test)
 
 
+def is_similarity(learner):
+    """Whether it learns a similarity for search, rather than a distance or a classifier."""
+    return hasattr(learner, "transform_queries")
+
+
+def is_online(learner):
+    return hasattr(learner, "partial_fit")
+
+
 def outputs(learner, X):
+    if is_similarity(learner):
+        vectors = learner.transform_queries(X)
+        return vectors.toarray() if sparse.issparse(vectors) else vectors
     return learner.decision_function(X) if is_classifier(learner) else learner.transform(X)
 
 

@@ -8,7 +8,7 @@ from .inner_product import Bilinear, Cosine, LinearKernel, PolynomialKernel
 from .kernel_pca import KernelPCAMap
 from .mahalanobis import Euclidean, Mahalanobis
 from .mapped import Mapped
-from .maps import BallMap, ColumnMap
+from .maps import BallMap, ColumnMap, SphereMap
 from .matrices import DiagonalPlusLowRank
 from .minkowski import Minkowski
 from .multiview import MultiviewMahalanobis
@@ -35,4 +35,5 @@ __all__ = [
     "PolynomialKernel",
     "QuadraticSimilarity",
     "RBFKernel",
+    "SphereMap",
 ]

@@ -11,7 +11,7 @@ from similearn._utils.validation import check_count, check_real
 
 from ._vectors import paired_products
 from .base import VectorMetric
-from .matrices import DiagonalPlusLowRank, check_matrix, scale_columns, to_dense
+from .matrices import DiagonalPlusLowRank, check_matrix, gram, map_rows, scale_columns, to_dense
 
 
 class _InnerProduct(VectorMetric):
@@ -33,12 +33,30 @@ class LinearKernel(_InnerProduct):
 
 
 class Cosine(_InnerProduct):
-    """xᵀx' / (‖x‖ ‖x'‖), a similarity in [-1, 1]. A zero vector has similarity 0 to all."""
+    """xᵀx' / (‖x‖ ‖x'‖), a similarity in [-1, 1]. A zero vector has similarity 0 to all.
+
+    Parameters
+    ----------
+    factor : array, sparse matrix or DiagonalPlusLowRank of shape (r, d), optional
+        L, or its diagonal, for the cosine of Lx and Lx': xᵀMx' / √(xᵀMx x'ᵀMx'), with M = LᵀL.
+    """
 
     symmetric = True
 
+    def __init__(self, *, factor: Any = None) -> None:
+        self.factor = None if factor is None else check_matrix(factor, "factor")
+
+    def matrix(self) -> Array:
+        """M, as a dense array."""
+        if self.factor is None:
+            raise ValueError("The plain cosine has no matrix: M is the identity, of any size.")
+        return gram(self.factor)
+
     def _encode(self, items: Items, info: Items, *, query: bool) -> Matrix:
         vectors = super()._encode(items, info, query=query)
+        if self.factor is not None:
+            self._check_width(vectors, self.factor.shape[1])
+            vectors = map_rows(vectors, self.factor)
         norms = self._checked(np.sqrt(paired_products(vectors, vectors)))
         inverse = 1 / np.where(norms > 0, norms, 1)
         return sparse.diags_array(inverse) @ vectors

@@ -11,7 +11,7 @@ from similearn._utils.typing import Array, Items, Matrix
 
 from ._vectors import paired_squared_distances, squared_distances
 from .base import VectorMetric
-from .matrices import DiagonalPlusLowRank, check_dense_size, check_matrix, map_rows, to_dense
+from .matrices import DiagonalPlusLowRank, check_matrix, gram, map_rows, to_dense
 
 
 class Euclidean(VectorMetric):
@@ -76,9 +76,7 @@ class Mahalanobis(Euclidean):
 
     def matrix(self) -> Array:
         """M, as a dense array."""
-        check_dense_size((self.factor.shape[1], self.factor.shape[1]))
-        factor = to_dense(self.factor)
-        return factor.T @ factor
+        return gram(self.factor)
 
     def transform(self, X: Items) -> Matrix:
         """X Lᵀ in float64: the space in which this metric is the Euclidean distance."""

@@ -15,8 +15,10 @@ class Mapped(Metric):
 
     Parameters
     ----------
-    maps : sequence of `ColumnMap`, `BallMap` or `KernelPCAMap`
+    maps : sequence of `ColumnMap`, `BallMap`, `SphereMap` or `KernelPCAMap`
     metric : metric object
+    reference_maps : sequence of maps, optional
+        For the references, where they are not like the queries.
 
     Examples
     --------
@@ -25,24 +27,37 @@ class Mapped(Metric):
     2.0
     """
 
-    def __init__(self, maps: Sequence[Any], metric: Metric) -> None:
+    def __init__(
+        self, maps: Sequence[Any], metric: Metric, *, reference_maps: Sequence[Any] | None = None
+    ) -> None:
         self.maps, self.metric = tuple(maps), metric
+        self.reference_maps = None if reference_maps is None else tuple(reference_maps)
+        alike, steps = reference_maps is None, self.maps + (self.reference_maps or ())
         # Of any other transformer, nothing is known.
-        known = all(isinstance(step, FeatureMap) for step in self.maps)
+        known = all(isinstance(step, FeatureMap) for step in steps)
+        sides = (self._maps_for(query=query) for query in (True, False))
+        kinds = {(*side, metric)[0].input_kind for side in sides} if known else set()
         self._declare(
             greater_is_closer=metric.greater_is_closer,
-            symmetric=metric.symmetric,
+            symmetric=alike and metric.symmetric,
             non_negative=metric.non_negative,
-            triangle_inequality=metric.triangle_inequality,
-            input_kind=(*self.maps, metric)[0].input_kind if known else "any",
+            triangle_inequality=alike and metric.triangle_inequality,
+            input_kind=kinds.pop() if len(kinds) == 1 else "any",
             _thread_safe=known
             and metric._thread_safe
-            and all(getattr(step, "kernel", metric)._thread_safe for step in self.maps),
+            and all(getattr(step, "kernel", metric)._thread_safe for step in steps),
         )
 
-    def features(self, items: Items) -> Items:
+    def features(self, items: Items, *, query: bool = True) -> Items:
         """The items as `metric` receives them."""
-        return apply_maps(self.maps, items)
+        return apply_maps(self._maps_for(query=query), items)
+
+    def matrix(self) -> Array:
+        """The matrix of `metric`, which acts on the features."""
+        return self.metric.matrix()  # type: ignore[attr-defined]
+
+    def _maps_for(self, *, query: bool) -> tuple[Any, ...]:
+        return self.maps if query or self.reference_maps is None else self.reference_maps
 
     def _check_whole(self, items: Items, name: str) -> Items:
         return (
@@ -50,7 +65,7 @@ class Mapped(Metric):
         )
 
     def _encode(self, items: Items, info: Items, *, query: bool) -> Items:
-        return self.metric._encode(self.features(items), info, query=query)
+        return self.metric._encode(self.features(items, query=query), info, query=query)
 
     def _check_compatible(self, queries: Items, references: Items) -> None:
         self.metric._check_compatible(queries, references)

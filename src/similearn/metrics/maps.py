@@ -91,12 +91,41 @@ class BallMap(FeatureMap):
         if self.radius is not None:
             factors *= self.radius / np.maximum(row_lengths(X), self.radius)
         X = sparse.diags_array(factors) @ X
-        if not self.constant:
-            return X
-        last = np.full((n_rows, 1), self.constant * shrink)
-        if sparse.issparse(X):
-            return sparse.hstack([X, sparse.csr_array(last)], format="csr")
-        return np.hstack([X, last])
+        return _with_constant(X, self.constant * shrink)
+
+
+class SphereMap(FeatureMap):
+    """Divide each row by its length. A row of zeros stays one.
+
+    Parameters
+    ----------
+    constant : float, default=0.0
+        If above zero, it is first appended as a last feature, so that different rows stay
+        different.
+
+    Examples
+    --------
+    >>> SphereMap(constant=4.0).transform([[3.0], [0.0]])
+    array([[0.6, 0.8],
+           [0. , 1. ]])
+    """
+
+    def __init__(self, *, constant: float = 0.0) -> None:
+        self.constant = check_real(constant, "constant")
+
+    def transform(self, items: Items) -> Matrix:
+        X = check_vectors(items, allow_empty=True).astype(np.float64, copy=False)
+        X = _with_constant(X, self.constant)
+        return sparse.diags_array(1 / np.maximum(row_lengths(X), 1e-300)) @ X
+
+
+def _with_constant(X: Matrix, constant: float) -> Matrix:
+    if not constant:
+        return X
+    last = np.full((X.shape[0], 1), constant)
+    if sparse.issparse(X):
+        return sparse.hstack([X, sparse.csr_array(last)], format="csr")
+    return np.hstack([X, last])
 
 
 def largest_entries(X: Matrix) -> Array:

@@ -76,6 +76,13 @@ def to_dense(matrix: Matrix) -> Array:
     return matrix.toarray() if hasattr(matrix, "toarray") else matrix.copy()
 
 
+def gram(factor: Matrix) -> Array:
+    """LᵀL as a dense array, under the memory guard."""
+    check_dense_size((factor.shape[1], factor.shape[1]))
+    factor = to_dense(factor)
+    return factor.T @ factor
+
+
 def squared_column_norms(matrix: Matrix) -> Array:
     if not isinstance(matrix, DiagonalPlusLowRank):
         return (matrix * matrix).sum(axis=0)

@@ -53,13 +53,25 @@ def sample_triplets(
     The arguments are those of `sample_pairs`. A triplet may be drawn twice.
     """
     labels, rng = _prepare(y, n_constraints, unlabeled_label, random_state)
-    codes = labels.codes[labels.order]
-    anchor = rng.choice(np.flatnonzero(labels.sizes[codes] > 1), n_constraints)
-    start, size = labels.starts[codes[anchor]], labels.sizes[codes[anchor]]
-    near = start + rng.integers(size - 1)
-    far = rng.integers(len(codes) - size)
-    places = np.column_stack([anchor, near + (near >= anchor), far + size * (far >= start)])
-    return Triplets(labels.order[places], n_samples=len(labels.codes))
+    return Triplets(TripletSampler(labels).draw(n_constraints, rng), n_samples=len(labels.codes))
+
+
+class TripletSampler:
+    """Draws independent triplets, each in a time that does not depend on the number of rows."""
+
+    def __init__(self, labels: Labels) -> None:
+        self._labels, self._codes = labels, labels.codes[labels.order]
+        self._anchors = np.flatnonzero(labels.sizes[self._codes] > 1)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        """The rows (anchor, near, far), of shape (count, 3)."""
+        labels, anchor = self._labels, rng.choice(self._anchors, count)
+        codes = self._codes[anchor]
+        start, size = labels.starts[codes], labels.sizes[codes]
+        near = start + rng.integers(size - 1)
+        far = rng.integers(len(self._codes) - size)
+        places = np.column_stack([anchor, near + (near >= anchor), far + size * (far >= start)])
+        return labels.order[places]
 
 
 def sample_quadruplets(

@@ -3,25 +3,16 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from similearn._utils.memory import check_memory
 from similearn._utils.typing import Items, Matrix
 from similearn._utils.validation import check_real, is_auto
-from similearn.learners._scaling import (
-    mostly_filled,
-    require_variation,
-    scale_sparse,
-    standardise_dense,
-)
+from similearn.learners._maps import standardiser
 from similearn.learners.base import warn_of_clipping
-from similearn.metrics import BallMap, ColumnMap, Mapped, Metric
+from similearn.metrics import BallMap, Mapped, Metric
 from similearn.metrics.mapped import apply_maps
 from similearn.metrics.maps import FeatureMap, row_lengths
 
 _CONSTANT = 0.5
-# An entry this many typical deviations out would squeeze the rest of its column into a point.
-_FAR = 1000
 # Without outliers, the longest row is at most about this many times the median.
 _USUAL_REACH = 3
 
@@ -48,13 +39,7 @@ class Frame:
         self.read_off_sample += [read_off_sample] if read_off_sample else []
 
     def standardise(self) -> None:
-        X = self.points
-        check_memory(
-            64 * X.size,
-            f"Fitting on {X.shape[0]} x {X.shape[1]} values",
-            "Use fewer rows, or reduce the features with PCA",
-        )
-        columns = _standardiser(X)  # It also refuses rows that are all equal.
+        columns = standardiser(self.points)  # It also refuses rows that are all equal.
         if self._adapts:
             self.add(columns, "the columns' means and deviations")
 
@@ -77,26 +62,3 @@ class Frame:
     def around(self, metric: Metric) -> Mapped:
         """A metric on the points, as one on the items."""
         return Mapped(self.maps, metric)
-
-
-def _standardiser(X: Matrix) -> ColumnMap:
-    """To unit variance. Of a sparse X, only the columns that are mostly filled."""
-    width, is_sparse = X.shape[1], sparse.issparse(X)
-    filled = mostly_filled(X) if is_sparse else np.ones(width, bool)
-    columns = X[:, filled].toarray() if is_sparse else X
-
-    median = np.median(columns, axis=0)
-    offsets = np.sort(abs(columns - median), axis=0)
-    # The median of the offsets above zero, since a column may be mostly one value.
-    middle = (np.count_nonzero(offsets == 0, axis=0) + len(offsets) - 1) // 2
-    far = offsets / _FAR > np.take_along_axis(offsets, middle[None], axis=0)
-    limits = np.where(far.any(axis=0), 2 * np.where(far, 0, offsets).max(axis=0), np.inf)
-    columns = np.clip(columns, median - limits, median + limits)
-
-    deviations = standardise_dense(columns)[1]
-    scales = scale_sparse(X, standardise=True)[1] if is_sparse else np.zeros(width)
-    centre, reach = np.zeros(width), np.full(width, np.inf)
-    scales[filled] = 1 / np.where(deviations > 0, deviations, np.inf)
-    centre[filled], reach[filled] = columns.mean(axis=0, dtype=np.float64), limits
-    require_variation(scales.any())
-    return ColumnMap(scales, centre=centre, reach=reach)

@@ -15,6 +15,7 @@ from similearn._utils.progress import Report
 from similearn._utils.typing import Array
 from similearn._utils.validation import check_real, is_auto
 from similearn.constraints import Pairs
+from similearn.learners._supervision import typical_square, usable_of_both_signs
 from similearn.metrics import Mahalanobis
 from similearn.optim.comparisons import Comparisons
 from similearn.optim.convex import Optimum
@@ -26,7 +27,6 @@ from similearn.optim.projections import psd_factor
 
 from ._base import MahalanobisLearner
 from ._space import WorkingSpace, check_solver_memory
-from ._supervision import typical_square, usable_of_both_signs
 
 
 class BudgetLearner(MahalanobisLearner):

@@ -9,6 +9,7 @@ import numpy as np
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import Report
 from similearn._utils.typing import Array
+from similearn.learners._embedding import fix_signs
 from similearn.learners._norms import Coordinates, NormProblem, degree
 from similearn.metrics import Bilinear, DiagonalPlusLowRank, Mahalanobis
 from similearn.optim.all_tuples import AllPairs, AllTriplets, AllTuples, Distances, Similarities
@@ -16,7 +17,6 @@ from similearn.optim.convex import Optimum
 from similearn.optim.descent import whitening
 from similearn.optim.projections import psd_factor
 
-from ._base import fix_signs
 from ._shapes import without_zero_rows
 from ._space import along_principal_axes
 from ._start import lifted

@@ -8,10 +8,10 @@ from scipy import linalg, sparse
 from similearn._utils.memory import check_memory
 from similearn._utils.typing import Array, Matrix
 from similearn._utils.validation import check_option
+from similearn.learners._embedding import fix_signs
 from similearn.metrics import DiagonalPlusLowRank, Mahalanobis
 from similearn.metrics.matrices import to_dense
 
-from ._base import fix_signs
 from ._space import WorkingSpace, along_principal_axes
 
 #: Past this many features, a map learned from fewer rows is stored as diagonal plus low rank.

@@ -8,6 +8,7 @@ import numpy as np
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn.constraints import Constraints
+from similearn.learners._supervision import curvature_weights, squared_lengths, typical_square
 from similearn.metrics import Mahalanobis
 from similearn.metrics.matrices import to_dense
 from similearn.optim.comparisons import Comparisons, MarginLoss
@@ -19,7 +20,6 @@ from ._base import MahalanobisLearner
 from ._penalties import Costs, choose_penalties
 from ._shapes import Diagonal, DiagonalInBasis, Dominant, Full, Shape
 from ._space import WorkingSpace
-from ._supervision import curvature_weights, squared_lengths, typical_square
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,15 +6,10 @@ from typing import Any
 from similearn._utils.labels import Labels
 from similearn._utils.typing import Items, Matrix, Seed
 from similearn.constraints import Constraints
-from similearn.search import as_constraints
+from similearn.learners._supervision import mined, triplets_of_pairs, usable
 
 from ._base import MahalanobisLearner
 from ._space import WorkingSpace
-from ._supervision import mined, usable, usable_of_both_signs
-
-#: Pairs that share queries make triplets in their product; past this many, they are sampled.
-MAX_TRIPLETS_FROM_PAIRS = 500_000
-ONE_SIGN = "a triplet is made of a similar and a dissimilar pair"
 
 
 class RelativeLearner(MahalanobisLearner):
@@ -35,11 +30,7 @@ class RelativeLearner(MahalanobisLearner):
             X, y = self._labelled_rows(X, y, self.n_neighbors + 1)
         space = WorkingSpace(X, standardise=self.scale == "auto", rotate=rotate)
         if kind == "pairs":
-            y = usable_of_both_signs(y, space.points, type(self).__name__, keep=(True,))
-            y = as_constraints(y, "triplets", MAX_TRIPLETS_FROM_PAIRS, self.random_state)
-            # Contradictory pairs, which have had their warning, make triplets that say nothing.
-            says_something = y.indices[:, 1] != y.indices[:, 2]
-            y = y.select(says_something) if says_something.any() else y
+            y = triplets_of_pairs(y, space.points, type(self).__name__, self.random_state)
         for constraints in self._passes(X, y, space):
             yield space, constraints
 

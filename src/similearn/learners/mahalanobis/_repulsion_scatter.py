@@ -7,6 +7,7 @@ from similearn._utils.memory import row_blocks
 from similearn._utils.parallel import Workers
 from similearn._utils.typing import Array
 from similearn.constraints import Pairs
+from similearn.learners._supervision import squared_lengths
 from similearn.learners.base import warn_of_copies
 from similearn.metrics import Euclidean
 from similearn.optim.forms import FactorForm
@@ -14,8 +15,6 @@ from similearn.search import ReferenceIndex
 from similearn.search.listed import closeness
 from similearn.search.mining import closest_of_other_classes
 from similearn.search.targets import find_targets
-
-from ._supervision import squared_lengths
 
 
 class PairNeighborhoods:

@@ -9,6 +9,7 @@ from scipy import linalg, sparse
 from similearn._utils.parallel import Workers
 from similearn._utils.typing import Array, Matrix
 from similearn._utils.validation import check_vectors
+from similearn.learners._reduction import count_components
 from similearn.metrics import Mahalanobis
 from similearn.metrics.matrices import squared_column_norms, to_dense
 from similearn.optim.admm import EntryNorm, RowNorm
@@ -22,7 +23,6 @@ from similearn.optim.penalties import Frobenius, LogDet, Penalty, Quadratic, Tra
 from similearn.optim.projections import psd_factor
 from similearn.optim.weight_forms import DiagonalForm, DominantForm
 
-from ._reduction import count_components
 from ._space import WorkingSpace, check_solver_memory
 from ._start import near_identity, resized, resumed_factor
 

@@ -7,11 +7,10 @@ from scipy import linalg, sparse
 
 from similearn._utils.memory import check_memory
 from similearn._utils.typing import Array, Matrix
+from similearn.learners._embedding import fix_signs
+from similearn.learners._reduction import count_components
 from similearn.learners._scaling import require_variation, scale_sparse, span, standardise_dense
 from similearn.optim.lbfgs import MEMORY
-
-from ._base import fix_signs
-from ._reduction import count_components
 
 
 class WorkingSpace:

@@ -9,9 +9,9 @@ from sklearn.utils import check_random_state
 
 from similearn._utils.typing import Array, Matrix, Seed
 from similearn._utils.validation import check_option, check_vectors
+from similearn.learners._reduction import is_share
 from similearn.optim.descent import whitening
 
-from ._reduction import is_share
 from ._space import WorkingSpace, principal_axes
 
 #: The mean d² along one direction, in units of a typical whole d², past which a start shrinks it.

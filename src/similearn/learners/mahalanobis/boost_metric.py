@@ -12,6 +12,7 @@ from similearn._utils.progress import Report, progress_bar
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_option, check_real, is_auto, warn
 from similearn.constraints import Constraints
+from similearn.learners._supervision import ONE_SIGN, curvature_weights, typical_square
 from similearn.learners.base import Description
 from similearn.metrics import Mahalanobis
 from similearn.optim.comparisons import Comparisons
@@ -23,10 +24,9 @@ from similearn.optim.losses import MARGIN_LOSSES
 from similearn.optim.penalties import Trace
 
 from ._penalties import auto_alpha
-from ._relative import ONE_SIGN, RelativeLearner
+from ._relative import RelativeLearner
 from ._shapes import without_zero_rows
 from ._space import WorkingSpace, check_solver_memory
-from ._supervision import curvature_weights, typical_square
 
 
 class BoostMetric(RelativeLearner):

@@ -7,12 +7,12 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Items
 from similearn._utils.validation import check_real
+from similearn.learners._supervision import mined
 from similearn.learners.base import Description
 from similearn.optim.joint_losses import Maximum, SoftMaximum
 
 from ._budget import BudgetLearner
 from ._space import WorkingSpace
-from ._supervision import mined
 
 
 class DMLEig(BudgetLearner):

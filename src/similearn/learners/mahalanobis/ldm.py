@@ -9,6 +9,14 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Items
 from similearn.constraints import Pairs
+from similearn.learners._embedding import fix_signs
+from similearn.learners._supervision import (
+    curvature_weights,
+    mined,
+    rows_used,
+    typical_square,
+    usable_of_both_signs,
+)
 from similearn.learners.base import Description, resolve_alpha
 from similearn.metrics import Mahalanobis
 from similearn.optim.comparisons import Comparisons
@@ -19,10 +27,9 @@ from similearn.optim.penalties import logdet_terms
 from similearn.optim.problem import Problem
 from similearn.optim.weight_forms import DiagonalForm
 
-from ._base import MahalanobisLearner, fix_signs
+from ._base import MahalanobisLearner
 from ._space import WorkingSpace, along_principal_axes, check_solver_memory
 from ._start import near_identity
-from ._supervision import curvature_weights, mined, rows_used, typical_square, usable_of_both_signs
 
 
 class LDM(MahalanobisLearner):

@@ -7,13 +7,13 @@ from scipy.special import expit
 from similearn._utils.fitting import all_or_nothing
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_option
+from similearn.learners._reduction import is_share
+from similearn.learners._supervision import random_pairs, usable_of_both_signs
 from similearn.learners.base import Description
 from similearn.search.resolve import resolve_metric
 
-from ._reduction import is_share
 from ._regularized_fit import Recipe, RegularizedLearner
 from ._space import WorkingSpace
-from ._supervision import random_pairs, usable_of_both_signs
 
 
 class LDML(RegularizedLearner):

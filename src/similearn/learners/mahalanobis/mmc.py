@@ -10,6 +10,7 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import Report, progress_bar
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_option
+from similearn.learners._supervision import random_pairs
 from similearn.learners.base import Description
 from similearn.metrics import Mahalanobis
 from similearn.optim.comparisons import Comparisons
@@ -22,7 +23,6 @@ from similearn.optim.proximal import accelerated_steps
 from ._budget import BudgetLearner
 from ._shapes import Diagonal
 from ._space import WorkingSpace
-from ._supervision import random_pairs
 
 
 class MMC(BudgetLearner):

@@ -12,11 +12,11 @@ from similearn._utils.fitting import all_or_nothing
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_real
 from similearn.constraints import TwoSided
+from similearn.learners._reduction import check_n_components
 from similearn.learners._scaling import require_variation, standardise_dense
 from similearn.learners.base import Description
 from similearn.metrics.multiview import MultiviewMahalanobis, check_views
 
-from ._reduction import check_n_components
 from ._repulsion import EXEMPTIONS, RepulsionLearner
 
 

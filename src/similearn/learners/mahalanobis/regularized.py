@@ -6,12 +6,12 @@ from similearn._utils.fitting import all_or_nothing
 from similearn._utils.typing import Items
 from similearn._utils.validation import check_count, check_option, check_real, is_auto
 from similearn.constraints.checks import require_signs
+from similearn.learners._reduction import is_share
 from similearn.learners.base import Description
 from similearn.optim.losses import MARGIN_LOSSES
 
 from ._data_penalties import check_domains, graph_cost, mean_gap_cost
 from ._penalties import PENALTIES
-from ._reduction import is_share
 from ._regularized_fit import Recipe, RegularizedLearner
 from ._relative import RelativeLearner
 from ._space import WorkingSpace

@@ -17,13 +17,13 @@ from similearn._utils.validation import (
     is_auto,
     warn,
 )
+from similearn.learners._embedding import Embedding, OnlyForDistances, unmapped
 from similearn.learners._kernel import kernel_map, takes_vectors
 from similearn.learners._norms import check_norm, degree, is_basis_free
 from similearn.learners.base import Description, MetricLearner, check_warm_width, warn_of_clipping
 from similearn.metrics import BallMap, Mapped
 from similearn.metrics.maps import FeatureMap, row_lengths
 
-from ._embedding import Embedding, OnlyForDistances, unmapped
 from ._pair_fit import PairProblem
 
 _STRENGTHS = {"squared_frobenius": 0.001, "l1": 0.003}

@@ -4,10 +4,11 @@ from typing import Any, Self
 
 from similearn._utils.fitting import all_or_nothing
 from similearn._utils.typing import Items, Seed
+from similearn.learners._supervision import ONE_SIGN
 from similearn.learners.base import Description
 
 from ._regularized_fit import Recipe, RegularizedLearner
-from ._relative import ONE_SIGN, RelativeLearner
+from ._relative import RelativeLearner
 
 
 class RosalesFung(RelativeLearner, RegularizedLearner):

@@ -23,6 +23,10 @@ from similearn.search.mining import (
     listed_triplets,
 )
 
+#: Pairs that share queries make triplets in their product; past this many, they are sampled.
+MAX_TRIPLETS_FROM_PAIRS = 500_000
+ONE_SIGN = "a triplet is made of a similar and a dissimilar pair"
+
 
 def random_pairs(labels: Labels, n_constraints: Any, random_state: Seed) -> Pairs:
     """Half of them similar. "auto" is ten for each row, within 2,000 and 200,000."""
@@ -126,6 +130,15 @@ def usable_of_both_signs(
             "items. Drop the duplicate rows, or add other pairs."
         )
     return pairs
+
+
+def triplets_of_pairs(pairs: Pairs, points: Matrix, name: str, random_state: Seed) -> Triplets:
+    """Each usable similar pair with each usable dissimilar pair of the same query."""
+    pairs = usable_of_both_signs(pairs, points, name, keep=(True,))
+    triplets = as_constraints(pairs, "triplets", MAX_TRIPLETS_FROM_PAIRS, random_state)
+    # Contradictory pairs, which have had their warning, make triplets that say nothing.
+    says_something = triplets.indices[:, 1] != triplets.indices[:, 2]
+    return triplets.select(says_something) if says_something.any() else triplets
 
 
 def rows_used(constraints: Constraints) -> int:

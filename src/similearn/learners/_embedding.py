@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
@@ -11,6 +12,12 @@ from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_features
 from similearn.metrics import Mahalanobis, Mapped, Metric
 from similearn.metrics.matrices import squared_column_norms, to_dense
+
+
+def fix_signs(factor: Array) -> Array:
+    """Make the largest entry of each row positive, which leaves the metric as it is."""
+    largest = factor[np.arange(len(factor)), abs(factor).argmax(axis=1)]
+    return factor * np.where(largest < 0, -1.0, 1.0)[:, None]
 
 
 def unmapped(metric: Metric) -> Any:

@@ -1,0 +1,1 @@
+"""Learners whose cost does not grow as the square of the number of features."""

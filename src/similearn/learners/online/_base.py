@@ -1,0 +1,247 @@
+"""`fit` and `partial_fit`, for a learner that is defined by its update."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from similearn._utils.fitting import all_or_nothing
+from similearn._utils.labels import Labels
+from similearn._utils.memory import check_memory
+from similearn._utils.progress import progress_bar
+from similearn._utils.typing import Array, Items, Matrix, Seed
+from similearn._utils.validation import check_real, is_auto, warn
+from similearn.constraints import Pairs
+from similearn.learners._maps import Maps, require_different_rows
+from similearn.learners._supervision import triplets_of_pairs, usable, usable_of_both_signs
+from similearn.learners._vectors import VectorLearner
+from similearn.learners.base import check_warm_width
+from similearn.metrics import ColumnMap, Metric
+from similearn.metrics.mapped import apply_maps
+from similearn.search.sampling import make_generator
+
+from ._history import extend_history
+from ._stream import Drawn, Listed, Stream, Tuples, as_tuples
+
+#: All that a learner needs to go on, as arrays and numbers. A model file holds it.
+State = dict[str, Any]
+#: Takes the tuples in order, and returns how many of them changed the state. Into the array it
+#: writes the unweighted loss of each before its step. A tuple of weight zero changes nothing.
+Update = Callable[[Tuples, Array], int]
+
+#: The most features for which a dense d x d matrix is learned.
+MAX_DENSE_FEATURES = 10_000
+
+
+class OnlineLearner(VectorLearner, ABC):
+    """A subclass gives the start, the update and the metric; this feeds it the tuples."""
+
+    #: The parameters that shape the state, and so cannot change in mid-stream.
+    _structure: ClassVar[tuple[str, ...]] = ("scale",)
+    _allows_zero_alpha: ClassVar[bool] = False
+
+    alpha: float | str
+    n_constraints: int | str
+    shuffle: bool
+    random_state: Seed
+    verbose: bool
+
+    @property
+    @abstractmethod
+    def _kind(self) -> str:
+        """What the update takes: "pairs" or "triplets"."""
+
+    @abstractmethod
+    def _check_parameters(self) -> None:
+        """Those that are the learner's own."""
+
+    @abstractmethod
+    def _fit_maps(self, X: Matrix, *, as_given: bool) -> Maps:
+        """From the rows of X to the points that the update sees."""
+
+    @abstractmethod
+    def _auto_alpha(self, points: Matrix) -> float: ...
+
+    @abstractmethod
+    def _start(self, points: Matrix, rng: np.random.Generator) -> State: ...
+
+    @abstractmethod
+    def _updater(self, state: State, points: Matrix) -> AbstractContextManager[Update]:
+        """On leaving, it has replaced the entries of `state`. It never writes into one."""
+
+    @abstractmethod
+    def _metric(self, state: State) -> Metric:
+        """On the rows of X. It may set further fitted attributes."""
+
+    @all_or_nothing
+    def fit(self, X: Items, y: Any) -> Self:
+        """Make `max_iter` passes over the tuples in y, or over fresh ones if y is labels."""
+        resumes = self._resumes
+        X, y = self._check_batch(X, y, whole=True, resumes=resumes)
+        require_different_rows(X)
+        points = self._fit_points(X, resumes=resumes)
+        n_updates = self._learn(points, self._stream(points, y, whole=True), self.max_iter)
+        if not (n_updates or resumes):
+            warn(f"{type(self).__name__} kept its starting metric: no tuple called for a change.")
+        return self
+
+    @all_or_nothing
+    def partial_fit(self, X: Items, y: Any) -> Self:
+        """Make one pass over a batch: the constraints in y, in order, on the rows of this X.
+
+        Labels give tuples within the batch. The first batch fixes the scaling of the columns.
+        """
+        resumes = hasattr(self, "metric_")
+        X, y = self._check_batch(X, y, whole=False, resumes=resumes)
+        if resumes:
+            _warn_of_ignored_columns(self.maps_, X)
+        points = self._points(X) if resumes else self._fit_points(X, resumes=False)
+        self._learn(points, self._stream(points, y, whole=False), 1)
+        return self
+
+    def losses(self, X: Items, y: Any) -> Array:
+        """The loss that the model, held fixed, suffers at each step of `partial_fit(X, y)`.
+
+        For the regret against this model, subtract their running sum from another learner's
+        `cumulative_loss_` on the same constraints.
+        """
+        check_is_fitted(self)
+        X, y = self._check_batch(X, y, whole=False, resumes=True)
+        points, parts = self._points(X), []
+        with self._updater(dict(self.state_), points) as update:
+            for tuples in self._stream(points, y, whole=False).one_pass(self._generator()):
+                idle = tuples._replace(weights=np.zeros_like(tuples.weights))
+                parts.append(tuples.weights * _in_short_calls(update, idle)[0])
+        return np.concatenate(parts)
+
+    def _check_batch(self, X: Items, y: Any, *, whole: bool, resumes: bool) -> tuple[Matrix, Any]:
+        self._check_parameters()
+        check_scalar(self.shuffle, "shuffle", (bool, np.bool_))
+        if not is_auto(self.alpha, "alpha"):
+            check_real(self.alpha, "alpha", closed="left" if self._allows_zero_alpha else "neither")
+        for name in self._structure if resumes else ():
+            if getattr(self, name) != self.structure_[name]:
+                raise ValueError(
+                    f"{name} was {self.structure_[name]!r} when learning began, and cannot change "
+                    "while it goes on. Set it back, or call fit with warm_start=False."
+                )
+        X, kind = self._check_fit_input(X, y, reset=whole or not resumes)
+        if kind != "labels":
+            return X, y
+        # In one batch of many, a class with a single row is no cause for a warning.
+        rows, labels = self._labels_by_class(y, needed=2 if whole else 1)
+        as_given = np.argsort(rows)
+        return X[rows[as_given]], Labels(labels.classes, labels.codes[as_given])
+
+    def _fit_points(self, X: Matrix, *, resumes: bool) -> Matrix:
+        """Fit the maps, and unless it `resumes`, begin. A state does not depend on the units."""
+        as_given = self.scale is None and not is_auto(self.alpha, "alpha")
+        self.maps_: Maps = self._fit_maps(X, as_given=as_given)
+        points = self._points(X)
+        if resumes:
+            check_warm_width(self.structure_["width"], points.shape[1])
+            return points
+        self.structure_: dict[str, Any] = {name: getattr(self, name) for name in self._structure}
+        self.structure_["width"] = points.shape[1]
+        self.n_steps_ = self.n_updates_ = 0
+        self.loss_steps_, self.cumulative_loss_ = np.zeros(0, np.int64), np.zeros(0)
+        self.state_: State = self._start(points, self._generator())
+        return points
+
+    def _points(self, X: Matrix) -> Matrix:
+        return apply_maps(self.maps_, X.astype(np.float64, copy=False))
+
+    def _generator(self) -> np.random.Generator:
+        """It moves on with the steps, or every batch of one size would get the same draws."""
+        seed = int(make_generator(self.random_state).integers(2**63))
+        return np.random.default_rng([seed, self.n_steps_])
+
+    def _stream(self, points: Matrix, y: Any, *, whole: bool) -> Stream:
+        """`whole` says that y is all there is to learn from, not one batch of many."""
+        name = type(self).__name__
+        if isinstance(y, Labels):
+            count = self.n_constraints
+            if is_auto(count, "n_constraints"):
+                count = 10 * points.shape[0]
+                count = np.clip(count, 2000, 200_000) if whole else count
+            return Drawn(y, self._kind, int(count))
+        if isinstance(y, Pairs) and self._kind == "triplets":
+            y = usable(triplets_of_pairs(y, points, name, self.random_state), points)
+        elif isinstance(y, Pairs) and whole and "one sign" in self.description.exemptions:
+            y = usable_of_both_signs(y, points, name)
+        else:
+            y = usable(y, points)
+        return Listed(as_tuples(y), shuffle=whole and self.shuffle)
+
+    def _learn(self, points: Matrix, stream: Stream, n_passes: int) -> int:
+        """Set the fitted attributes, and return how many tuples made a change."""
+        name, rng, before = type(self).__name__, self._generator(), self.n_updates_
+        self.alpha_ = float(self._auto_alpha(points) if self.alpha == "auto" else self.alpha)
+        state, self.n_iter_, changed = dict(self.state_), 0, True
+        with (
+            progress_bar(name, n_passes, show=self.verbose) as report,
+            self._updater(state, points) as update,
+        ):
+            while changed and self.n_iter_ < n_passes:
+                changed = self._one_pass(update, stream.one_pass(rng)) > 0
+                self.n_iter_ += 1
+                report(f"mean loss {self.objective_:.4g}")
+        if not (np.isfinite(self.objective_) and all(np.isfinite(v).all() for v in state.values())):
+            raise ValueError(
+                f"{name} diverged: its steps are too long for rows of this size. Raise alpha, or "
+                "use scale='auto'."
+            )
+        self.metric_, self.state_ = self._metric(state), state
+        return self.n_updates_ - before
+
+    def _one_pass(self, update: Update, blocks: Iterator[Tuples]) -> int:
+        total = weight = n_updates = 0
+        for tuples in blocks:
+            losses, n_changes = _in_short_calls(update, tuples)
+            losses *= tuples.weights
+            self.loss_steps_, self.cumulative_loss_ = extend_history(
+                self.loss_steps_, self.cumulative_loss_, losses
+            )
+            total, weight = total + losses.sum(), weight + tuples.weights.sum()
+            n_updates += n_changes
+        self.n_steps_, self.objective_ = int(self.loss_steps_[-1]), float(total / weight)
+        self.n_updates_ += n_updates
+        return n_updates
+
+
+def _in_short_calls(update: Update, tuples: Tuples) -> tuple[Array, int]:
+    """The losses and the number of changes. Between calls, Python can answer Ctrl-C."""
+    losses, first, length, n_updates = np.empty(len(tuples.rows)), 0, 16, 0
+    while first < len(losses):
+        began, part = time.perf_counter(), slice(first, first + length)
+        n_updates += update(tuples.part(part), losses[part])
+        first += length
+        length *= 4 if time.perf_counter() - began < 0.05 else 1
+    return losses, n_updates
+
+
+def _warn_of_ignored_columns(maps: Maps, X: Matrix) -> None:
+    for step in maps:
+        if isinstance(step, ColumnMap) and len(ignored := np.flatnonzero(step.scales == 0)):
+            columns = X[:, ignored]
+            if n_varying := (columns.max(axis=0) != columns.min(axis=0)).sum():
+                warn(
+                    f"{n_varying} columns were constant in the first batch, so the metric ignores "
+                    "them. Begin with a larger batch, or scale X yourself and set scale=None."
+                )
+
+
+def check_dense_model(name: str, width: int, n_arrays: int, alternative: str) -> None:
+    """Refuse `n_arrays` dense square matrices that are too large to hold or to update."""
+    cure = f"{alternative}, or reduce the features with PCA"
+    if width > MAX_DENSE_FEATURES + 1:  # The maps may have appended one.
+        raise MemoryError(
+            f"{name} learns a dense d x d matrix, for at most {MAX_DENSE_FEATURES} features. "
+            f"{cure}."
+        )
+    check_memory(8 * n_arrays * width**2, f"Learning a {width} x {width} matrix", cure)

@@ -1,0 +1,43 @@
+"""What the online distances have in common, and what the online similarities have."""
+
+import numpy as np
+from scipy import linalg
+
+from similearn._utils.typing import Array, Matrix
+from similearn.learners._embedding import Embedding, fix_signs
+from similearn.learners._inner_product import InnerProductEmbedding
+from similearn.learners._maps import Maps, distance_map, similarity_maps
+from similearn.metrics import ColumnMap, Mahalanobis
+
+from ._base import OnlineLearner
+
+DENSE_DIFFERENCES = "each update is a dense d x d matrix, whatever the rows"
+WIDE = "its model is a dense d x d matrix, and the span of a stream is not known in advance"
+
+
+class OnlineDistance(Embedding, OnlineLearner):
+    """Learns a Mahalanobis distance from pairs, on points of which two are typically 1 apart."""
+
+    _kind = "pairs"
+    _sparse_alternative = "Use StochasticMetric with a low rank or a diagonal"
+
+    def _fit_maps(self, X: Matrix, *, as_given: bool) -> Maps:
+        return () if as_given else (distance_map(X, self.scale),)
+
+    def _distance_of(self, matrix: Array) -> Mahalanobis:
+        """The factor is the symmetric root of M, which moves little when M does."""
+        values, axes = linalg.eigh(matrix, driver="evd")
+        root = (axes * np.sqrt(np.maximum(values, 0))) @ axes.T
+        return Mahalanobis(factor=fix_signs(root * column_scales(self.maps_)))
+
+
+class OnlineSimilarity(InnerProductEmbedding, OnlineLearner):
+    """Learns a similarity on rows of length 1."""
+
+    def _fit_maps(self, X: Matrix, *, as_given: bool) -> Maps:
+        return similarity_maps(X, self.scale, as_given=as_given)
+
+
+def column_scales(maps: Maps) -> Array | float:
+    """What a distance keeps of its maps: it ignores shifts, and only learning clips far entries."""
+    return maps[0].scales if maps and isinstance(maps[0], ColumnMap) else 1.0

@@ -1,0 +1,67 @@
+"""Supervision as a stream of tuples, in the arrays that the kernels take."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from similearn._utils.labels import Labels
+from similearn._utils.memory import slices
+from similearn._utils.typing import Array
+from similearn.constraints import Constraints, Pairs
+from similearn.search.sampling import TripletSampler
+
+_BLOCK = 2**16
+
+
+class Tuples(NamedTuple):
+    """`signs` is +1 for a similar pair and -1 for a dissimilar one; +1 for any other tuple."""
+
+    rows: Array
+    signs: Array
+    weights: Array
+
+    def part(self, which: slice | Array) -> "Tuples":
+        return Tuples._make(column[which] for column in self)
+
+
+class Stream(Protocol):
+    def one_pass(self, rng: np.random.Generator) -> Iterator[Tuples]:
+        """Blocks of bounded size."""
+
+
+class Listed:
+    """The same tuples in every pass."""
+
+    def __init__(self, tuples: Tuples, *, shuffle: bool) -> None:
+        self._tuples, self._shuffle = tuples, shuffle
+
+    def one_pass(self, rng: np.random.Generator) -> Iterator[Tuples]:
+        count = len(self._tuples.rows)
+        order = rng.permutation(count) if self._shuffle else None
+        for block in slices(count, _BLOCK):
+            yield self._tuples.part(block if order is None else order[block])
+
+
+class Drawn:
+    """Fresh pairs or triplets from labels in every pass. Half of the pairs are similar."""
+
+    def __init__(self, labels: Labels, kind: str, count: int) -> None:
+        self._sampler, self._kind, self._count = TripletSampler(labels), kind, count
+
+    def one_pass(self, rng: np.random.Generator) -> Iterator[Tuples]:
+        for block in slices(self._count, _BLOCK):
+            count = block.stop - block.start
+            rows, signs = self._sampler.draw(count, rng), np.ones(count)
+            if self._kind == "pairs":
+                similar = rng.random(count) < 0.5
+                rows = np.column_stack([rows[:, 0], np.where(similar, rows[:, 1], rows[:, 2])])
+                signs[~similar] = -1
+            yield Tuples(rows, signs, np.ones(count))
+
+
+def as_tuples(constraints: Constraints) -> Tuples:
+    """Writeable copies: Numba would compile afresh for read-only arrays."""
+    similar = constraints.similar if isinstance(constraints, Pairs) else True
+    signs = np.where(similar, np.ones(constraints.n_constraints), -1.0)
+    return Tuples(constraints.indices.copy(), signs, constraints.weights.copy())

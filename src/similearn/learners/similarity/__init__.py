@@ -1,0 +1,1 @@
+"""Bilinear and cosine similarities, learned from all the constraints at once."""
