@@ -11,7 +11,15 @@ from similearn._utils.typing import Array, Items, Matrix
 
 from ._vectors import paired_squared_distances, squared_distances
 from .base import VectorMetric
-from .matrices import DiagonalPlusLowRank, check_matrix, gram, map_rows, to_dense
+from .matrices import (
+    DiagonalPlusLowRank,
+    FactoredRows,
+    check_matrix,
+    gram,
+    map_rows,
+    map_rows_lazily,
+    to_dense,
+)
 
 
 class Euclidean(VectorMetric):
@@ -56,7 +64,8 @@ class Mahalanobis(Euclidean):
         A symmetric positive semi-definite M, or its diagonal. For the distance of Mahalanobis
         (1936), pass the inverse of the covariance.
     factor : array, sparse matrix or DiagonalPlusLowRank of shape (r, d), optional
-        L. Its structure is kept.
+        L. Its structure is kept, and under a diagonal plus low rank only `transform` makes sparse
+        rows dense.
 
     Examples
     --------
@@ -80,12 +89,40 @@ class Mahalanobis(Euclidean):
 
     def transform(self, X: Items) -> Matrix:
         """X Lᵀ in float64: the space in which this metric is the Euclidean distance."""
-        return self._encode(X, None, query=True)
+        return map_rows(self._vectors(X, query=True), self.factor)
+
+    def _vectors(self, items: Items, *, query: bool) -> Matrix:
+        vectors = super()._encode(items, None, query=query)
+        self._check_width(vectors, self.factor.shape[1])
+        return vectors
 
     def _encode(self, items: Items, info: Items, *, query: bool) -> Matrix:
-        vectors = super()._encode(items, info, query=query)
-        self._check_width(vectors, self.factor.shape[1])
-        return map_rows(vectors, self.factor)
+        return map_rows_lazily(self._vectors(items, query=query), self.factor)
+
+    def _factored(self, *sides: Matrix) -> list[FactoredRows]:
+        """Both sides as `FactoredRows` if either is so, or else nothing."""
+        if any(isinstance(side, FactoredRows) for side in sides):
+            return [FactoredRows.wrap(side, self.factor) for side in sides]
+        return []
+
+    def _paired(self, queries: Matrix, references: Matrix) -> Array:
+        if sides := self._factored(queries, references):
+            return np.sqrt(FactoredRows.paired_squares(*sides))
+        return super()._paired(queries, references)
+
+    def _pairwise(self, queries: Matrix, references: Matrix) -> Array:
+        if sides := self._factored(queries, references):
+            return np.sqrt(FactoredRows.squares(*sides))
+        return super()._pairwise(queries, references)
+
+    def _push_best(
+        self, queries: Matrix, references: Matrix, first_row: int, keys: Array, rows: Array
+    ) -> None:
+        if sides := self._factored(queries, references):
+            block = np.ascontiguousarray(self._checked(FactoredRows.squares(*sides)))
+            push_block(block, first_row, keys, rows)
+        else:
+            super()._push_best(queries, references, first_row, keys, rows)
 
 
 def _square_root(matrix: Matrix) -> Matrix:

@@ -14,7 +14,7 @@ from similearn.learners.base import Description, resolve_alpha
 from similearn.metrics import Mahalanobis
 
 from ._base import MahalanobisLearner
-from ._itml_solver import BoundedPairsProblem, solve
+from ._itml_solver import BoundedPairsProblem, check_bounds, solve
 from ._prior import PriorSpace
 from ._space import check_solver_memory
 
@@ -169,10 +169,5 @@ class ITML(MahalanobisLearner):
         return self
 
     def _resolve_bounds(self, squares: Array) -> Array:
-        if isinstance(self.bounds, str):
-            check_option(self.bounds, "bounds", ("auto",))
-            return np.percentile(squares, [5, 95])
-        bounds = np.array(self.bounds, dtype=np.float64)
-        if bounds.shape != (2,) or not 0 < bounds[0] <= bounds[1] < np.inf:
-            raise ValueError(f"bounds must be 'auto' or (u, v) with 0 < u <= v; got {self.bounds}.")
-        return bounds
+        bounds = check_bounds(self.bounds)
+        return np.percentile(squares, [5, 95]) if bounds is None else bounds
