@@ -38,6 +38,14 @@ from .learners.mahalanobis.regularized_pair import RegularizedPairMetric as Regu
 from .learners.mahalanobis.rosales_fung import RosalesFung as RosalesFung
 from .learners.mahalanobis.schultz_joachims import SchultzJoachims as SchultzJoachims
 from .learners.mahalanobis.sml import SML as SML
+from .learners.online.aroma import AROMA as AROMA
+from .learners.online.gcosla import GCosLA as GCosLA
+from .learners.online.lego import LEGO as LEGO
+from .learners.online.loreta import LORETA as LORETA
+from .learners.online.oasis import OASIS as OASIS
+from .learners.online.pola import POLA as POLA
+from .learners.online.rdml import RDML as RDML
+from .learners.online.sila import SiLA as SiLA
 from .search import mine_pairs as mine_pairs
 from .search import mine_triplets as mine_triplets
 from .search import sample_pairs as sample_pairs

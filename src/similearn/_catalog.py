@@ -24,6 +24,14 @@ from .learners.mahalanobis.regularized_pair import RegularizedPairMetric
 from .learners.mahalanobis.rosales_fung import RosalesFung
 from .learners.mahalanobis.schultz_joachims import SchultzJoachims
 from .learners.mahalanobis.sml import SML
+from .learners.online.aroma import AROMA
+from .learners.online.gcosla import GCosLA
+from .learners.online.lego import LEGO
+from .learners.online.loreta import LORETA
+from .learners.online.oasis import OASIS
+from .learners.online.pola import POLA
+from .learners.online.rdml import RDML
+from .learners.online.sila import SiLA
 
 _LEARNERS: tuple[type[MetricLearner], ...] = (
     LMNN,
@@ -44,6 +52,14 @@ _LEARNERS: tuple[type[MetricLearner], ...] = (
     MultiviewNRML,
     LDM,
     RegularizedPairMetric,
+    OASIS,
+    AROMA,
+    LORETA,
+    SiLA,
+    GCosLA,
+    POLA,
+    LEGO,
+    RDML,
     JSL,
     SLLC,
     GuoYing,

@@ -141,5 +141,13 @@ def triplets_of_pairs(pairs: Pairs, points: Matrix, name: str, random_state: See
     return triplets.select(says_something) if says_something.any() else triplets
 
 
+def check_bounds(given: Any) -> Array:
+    """The squared distances (u, v) that similar and dissimilar pairs should keep to."""
+    bounds = np.array(given, dtype=np.float64)
+    if bounds.shape != (2,) or not 0 < bounds[0] <= bounds[1] < np.inf:
+        raise ValueError(f"bounds must be 'auto' or (u, v) with 0 < u <= v; got {given}.")
+    return bounds
+
+
 def rows_used(constraints: Constraints) -> int:
     return int(np.count_nonzero(np.bincount(constraints.indices.ravel())))

@@ -156,6 +156,9 @@ class OnlineLearner(VectorLearner, ABC):
     def _points(self, X: Matrix) -> Matrix:
         return apply_maps(self.maps_, X.astype(np.float64, copy=False))
 
+    def _resolve_alpha(self, points: Matrix) -> float:
+        return float(self._auto_alpha(points) if self.alpha == "auto" else self.alpha)
+
     def _generator(self) -> np.random.Generator:
         """It moves on with the steps, or every batch of one size would get the same draws."""
         seed = int(make_generator(self.random_state).integers(2**63))
@@ -181,7 +184,7 @@ class OnlineLearner(VectorLearner, ABC):
     def _learn(self, points: Matrix, stream: Stream, n_passes: int) -> int:
         """Set the fitted attributes, and return how many tuples made a change."""
         name, rng, before = type(self).__name__, self._generator(), self.n_updates_
-        self.alpha_ = float(self._auto_alpha(points) if self.alpha == "auto" else self.alpha)
+        self.alpha_ = self._resolve_alpha(points)
         state, self.n_iter_, changed = dict(self.state_), 0, True
         with (
             progress_bar(name, n_passes, show=self.verbose) as report,

@@ -1,7 +1,7 @@
 """What the online distances have in common, and what the online similarities have."""
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from similearn._utils.typing import Array, Matrix
 from similearn.learners._embedding import Embedding, fix_signs
@@ -9,7 +9,7 @@ from similearn.learners._inner_product import InnerProductEmbedding
 from similearn.learners._maps import Maps, distance_map, similarity_maps
 from similearn.metrics import ColumnMap, Mahalanobis
 
-from ._base import OnlineLearner
+from ._base import OnlineLearner, check_dense_model
 
 DENSE_DIFFERENCES = "each update is a dense d x d matrix, whatever the rows"
 WIDE = "its model is a dense d x d matrix, and the span of a stream is not known in advance"
@@ -24,11 +24,12 @@ class OnlineDistance(Embedding, OnlineLearner):
     def _fit_maps(self, X: Matrix, *, as_given: bool) -> Maps:
         return () if as_given else (distance_map(X, self.scale),)
 
+    def _identity(self, points: Matrix) -> Array:
+        check_dense_model(type(self).__name__, points.shape[1], 8, self._sparse_alternative)
+        return np.eye(points.shape[1])
+
     def _distance_of(self, matrix: Array) -> Mahalanobis:
-        """The factor is the symmetric root of M, which moves little when M does."""
-        values, axes = linalg.eigh(matrix, driver="evd")
-        root = (axes * np.sqrt(np.maximum(values, 0))) @ axes.T
-        return Mahalanobis(factor=fix_signs(root * column_scales(self.maps_)))
+        return Mahalanobis(factor=fix_signs(symmetric_root(matrix) * column_scales(self.maps_)))
 
 
 class OnlineSimilarity(InnerProductEmbedding, OnlineLearner):
@@ -36,6 +37,20 @@ class OnlineSimilarity(InnerProductEmbedding, OnlineLearner):
 
     def _fit_maps(self, X: Matrix, *, as_given: bool) -> Maps:
         return similarity_maps(X, self.scale, as_given=as_given)
+
+
+def symmetric_root(matrix: Array) -> Array:
+    """Of all the factors of M, one that moves little when M does."""
+    values, axes = linalg.eigh(matrix, driver="evd")
+    return (axes * np.sqrt(np.maximum(values, 0))) @ axes.T
+
+
+def compressed(points: Matrix) -> tuple[Array, Array, Array]:
+    """The data, sorted indices and offsets of the rows, in the types that the kernels take."""
+    table = sparse.csr_array(points, copy=True)
+    table.sum_duplicates()
+    table.eliminate_zeros()
+    return table.data, table.indices.astype(np.intp), table.indptr.astype(np.intp)
 
 
 def column_scales(maps: Maps) -> Array | float:

@@ -1,10 +1,11 @@
 """Supervision as a stream of tuples, in the arrays that the kernels take."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from similearn._utils.items import take
 from similearn._utils.labels import Labels
 from similearn._utils.memory import slices
 from similearn._utils.typing import Array
@@ -20,9 +21,13 @@ class Tuples(NamedTuple):
     rows: Array
     signs: Array
     weights: Array
+    #: What was observed of each pair.
+    values: Any = None
+    #: The class of every row of the batch, for an update that searches them.
+    codes: Array = np.zeros(0, np.intp)
 
     def part(self, which: slice | Array) -> "Tuples":
-        return Tuples._make(column[which] for column in self)
+        return Tuples._make([*(take(column, which) for column in self[:4]), self.codes])
 
 
 class Stream(Protocol):
@@ -62,6 +67,7 @@ class Drawn:
 
 def as_tuples(constraints: Constraints) -> Tuples:
     """Writeable copies: Numba would compile afresh for read-only arrays."""
-    similar = constraints.similar if isinstance(constraints, Pairs) else True
-    signs = np.where(similar, np.ones(constraints.n_constraints), -1.0)
-    return Tuples(constraints.indices.copy(), signs, constraints.weights.copy())
+    rows, weights = constraints.indices.copy(), constraints.weights.copy()
+    if isinstance(constraints, Pairs):
+        return Tuples(rows, 2.0 * constraints.similar - 1, weights, constraints.values)
+    return Tuples(rows, np.ones(len(rows)), weights)
