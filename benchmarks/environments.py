@@ -17,6 +17,7 @@ PEERS = {
     "metric-learn": [["metric-learn==0.7.0", "scikit-learn==1.5.2"]],
     "mlpack": [["mlpack==4.8.0"]],
     "scikit-learn": [["scikit-learn==1.9.1"]],
+    "torch": [["torch==2.13.0", "numpy"]],
 }
 
 
