@@ -20,6 +20,9 @@ from .io import save as save
 from .learners.classifiers.guo_ying import GuoYing as GuoYing
 from .learners.classifiers.jsl import JSL as JSL
 from .learners.classifiers.sllc import SLLC as SLLC
+from .learners.highdim.dual_random_projection import DualRandomProjection as DualRandomProjection
+from .learners.highdim.hdsl import HDSL as HDSL
+from .learners.highdim.low_rank_itml import LowRankITML as LowRankITML
 from .learners.mahalanobis.boost_metric import BoostMetric as BoostMetric
 from .learners.mahalanobis.dml_eig import DMLEig as DMLEig
 from .learners.mahalanobis.itml import ITML as ITML

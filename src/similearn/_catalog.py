@@ -6,6 +6,9 @@ from .learners.base import Description, MetricLearner
 from .learners.classifiers.guo_ying import GuoYing
 from .learners.classifiers.jsl import JSL
 from .learners.classifiers.sllc import SLLC
+from .learners.highdim.dual_random_projection import DualRandomProjection
+from .learners.highdim.hdsl import HDSL
+from .learners.highdim.low_rank_itml import LowRankITML
 from .learners.mahalanobis.boost_metric import BoostMetric
 from .learners.mahalanobis.dml_eig import DMLEig
 from .learners.mahalanobis.itml import ITML
@@ -60,6 +63,9 @@ _LEARNERS: tuple[type[MetricLearner], ...] = (
     POLA,
     LEGO,
     RDML,
+    HDSL,
+    DualRandomProjection,
+    LowRankITML,
     JSL,
     SLLC,
     GuoYing,

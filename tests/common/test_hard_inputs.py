@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import pdist
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.datasets import load_iris, load_wine
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
@@ -68,6 +68,15 @@ def assert_same_metric(actual, expected):
     assert np.linalg.norm(actual - expected) < 0.03 * np.linalg.norm(expected)
 
 
+def assert_as_accurate(learner, change, planted):
+    """The held-out score after the change is within the spread over seeds before it."""
+    (X, y), (X_test, y_test) = planted(), planted(600, seed=1)
+    seeded = [clone(learner).set_params(random_state=seed) for seed in range(4)]
+    before = [accuracy(model, X, y, X_test, y_test) for model in seeded]
+    after = [accuracy(model, change(X), y, change(X_test), y_test) for model in seeded]
+    assert abs(np.mean(after) - np.mean(before)) <= max(np.ptp(before), 0.01)
+
+
 def blobs(n, d, n_classes, separation, seed=0):
     rng = np.random.default_rng(seed)
     y = np.arange(n) % n_classes
@@ -109,8 +118,10 @@ def test_more_features_than_rows(record, learner, n, d, separation):
     tracemalloc.stop()
     assert peak < 500e6  # One 20,000 x 20,000 matrix is 3.2 GB.
     halves = X[:n], y[:n], X[n:], y[n:]
-    if "dense signal" in record.exemptions and d > 1000:
+    if "dense signal" in record.exemptions and (d > 1000 or record.name == "HDSL"):
         assert fitted_accuracy(learner, *halves) > 0.55  # Chance is a third.
+        if record.name == "HDSL":  # Selecting features is all that it does.
+            return
         learner.set_params(learn_weights=False).fit(X[:n], y[:n])  # The documented cure.
     assert fitted_accuracy(learner, *halves) >= accuracy(Euclidean(), *halves) - 0.05
     if is_classifier(learner) or ("piling" in record.exemptions and d > 1000):
@@ -158,6 +169,9 @@ def test_units_and_origin(record, learner, factor, shift, scale, planted):
     if factor == 1e-100 and record.name == "RegularizedPairMetric":
         with pytest.raises(ValueError, match="range of a float"):
             learner.fit(moved, y)
+        return
+    if "same digits" in record.exemptions:
+        assert_as_accurate(learner, lambda X: X * factor + shift, planted)
         return
     assert np.mean(sl.top_k(learner.fit(moved, y), moved, k=3)[1] == expected) > 0.97
 
@@ -209,6 +223,8 @@ def test_sparse_input(record, learner, container, planted):
     if "sparse" in record.exemptions:
         with pytest.raises(TypeError, match=r"sparse.*TruncatedSVD"):
             learner.fit(container(X), y)
+    elif "same digits" in record.exemptions:
+        assert_as_accurate(learner, lambda X: container(X * 10.0 ** np.arange(6) + 1e8), planted)
     else:
         awkward = X * 10.0 ** np.arange(6) + 1e8
         expected = distances(learner, awkward, y)

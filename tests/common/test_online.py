@@ -53,6 +53,15 @@ def test_chunks_equal_one_pass_even_through_a_model_file(learner, stream, scale,
     assert_same_fit(learner, whole, X)
 
 
+def test_a_long_stream_does_not_drift_with_its_cuts(learner, stream):
+    X, y = stream
+    y = y.select(np.tile(np.arange(y.n_constraints), 20))
+    whole = clone(learner).set_params(max_iter=1, shuffle=False).fit(X, y)
+    for rows in np.array_split(np.arange(y.n_constraints), 23):
+        learner.partial_fit(X, y.select(rows))
+    assert_same_fit(learner, whole, X)
+
+
 def test_a_batch_needs_only_its_own_rows(learner, stream):
     X, y = stream
     learner.set_params(scale=None, alpha=clone(learner).fit(X, y).alpha_)

@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.optimize import minimize
 
 import similearn as sl
+from benchmarks import plain_updates as plain
 from similearn.learners.online._history import extend_history
-from support import online
 from support.data import accuracy, overlapping, planted
 
 AS_GIVEN = {"scale": None, "max_iter": 1, "shuffle": False}
@@ -61,9 +61,9 @@ def assert_matches(model, expected, weights=1.0, tol=1e-9):
 @pytest.mark.parametrize(
     ("cls", "oracle", "settings"),
     [
-        (sl.OASIS, online.oasis, {"alpha": 5.0, "margin": 0.7}),
-        (sl.AROMA, online.aroma, {"alpha": 2.0, "margin": 0.7}),
-        (sl.AROMA, online.aroma, {"alpha": 0.5, "prior": "zero"}),
+        (sl.OASIS, plain.oasis, {"alpha": 5.0, "margin": 0.7}),
+        (sl.AROMA, plain.aroma, {"alpha": 2.0, "margin": 0.7}),
+        (sl.AROMA, plain.aroma, {"alpha": 0.5, "prior": "zero"}),
     ],
 )
 def test_dense_bilinear_updates(cls, oracle, settings, d, container):
@@ -95,7 +95,7 @@ def test_loreta_update(d, k, container):
     X, labels = rows(d)
     y, settings = triplets(labels, 4000 if k < d else 300), {"alpha": 100.0, "margin": 0.8}
     model = sl.LORETA(n_components=k, **settings, **AS_GIVEN).fit(container(X), y)
-    expected = online.loreta(X, *arrays(y), start=leading_axes(X, k), **settings)
+    expected = plain.loreta(X, *arrays(y), start=leading_axes(X, k), **settings)
     assert_matches(model, expected, y.weights, tol=1e-7)
     assert np.linalg.matrix_rank(model.metric_.matrix()) == k
 
@@ -120,7 +120,7 @@ def test_loreta_keeps_its_rank_under_steps_that_would_break_it():
     values = np.linalg.svd(model.metric_.matrix())[1]
     assert 1e-4 < values[-1] < values[0] < 100
     with np.errstate(all="ignore"):
-        literal = online.loreta(X, *arrays(y), alpha=10, start=np.eye(3))[1]
+        literal = plain.loreta(X, *arrays(y), alpha=10, start=np.eye(3))[1]
     assert not np.mean(literal) < 10 * model.objective_
 
 
@@ -134,7 +134,7 @@ def test_sila_update(form, alpha, d, container):
     labels = np.where(np.arange(90) % 7, labels, (labels + 1) % 3)
     labels[[4, 9]] = 3  # These have one target each.
     model = sl.SiLA(form=form, alpha=alpha, **AS_GIVEN).fit(container(X), labels)
-    assert_matches(model, online.sila(X, labels, alpha=alpha, form=form))
+    assert_matches(model, plain.sila(X, labels, alpha=alpha, form=form))
     assert model.metric_.symmetric == (form != "full")
 
 
@@ -142,12 +142,12 @@ def test_sila_update(form, alpha, d, container):
 @pytest.mark.parametrize(
     ("cls", "oracle", "settings"),
     [
-        (sl.POLA, online.pola, {"alpha": 0.0}),
-        (sl.POLA, online.pola, {"alpha": 3.0}),
-        (sl.LEGO, online.lego, {"alpha": 2.0, "bounds": (0.5, 3.0)}),
-        (sl.RDML, online.rdml, {"alpha": 3.0, "threshold": 1.5, "margin": 0.3}),
-        (sl.RDML, online.rdml, {"alpha": 3, "threshold": 1.5, "margin": 0.3, "step": "shortened"}),
-        (sl.GCosLA, online.gcosla, {"alpha": 0.5, "threshold": 0.3, "margin": 0.2}),
+        (sl.POLA, plain.pola, {"alpha": 0.0}),
+        (sl.POLA, plain.pola, {"alpha": 3.0}),
+        (sl.LEGO, plain.lego, {"alpha": 2.0, "bounds": (0.5, 3.0)}),
+        (sl.RDML, plain.rdml, {"alpha": 3, "threshold": 1.5, "margin": 0.3, "step": "projected"}),
+        (sl.RDML, plain.rdml, {"alpha": 3, "threshold": 1.5, "margin": 0.3, "step": "shortened"}),
+        (sl.GCosLA, plain.gcosla, {"alpha": 0.5, "threshold": 0.3, "margin": 0.2}),
     ],
 )
 def test_updates_on_pairs(cls, oracle, settings, d):
@@ -163,7 +163,7 @@ def test_gcosla_on_sparse_rows():
     X, labels = rows(21)
     y, settings = pairs(labels), {"alpha": 0.1, "threshold": 0.3, "margin": 0.2}
     model = sl.GCosLA(**settings, **AS_GIVEN).fit(sparse.csr_array(X), y)
-    assert_matches(model, online.gcosla(X, *arrays(y), **settings), y.weights, tol=1e-7)
+    assert_matches(model, plain.gcosla(X, *arrays(y), **settings), y.weights, tol=1e-7)
 
 
 def test_the_shortened_step_ends_on_the_edge_of_the_cone_and_stays_there():
@@ -275,4 +275,4 @@ def test_sparse_rows_stay_sparse(learner, d, megabytes):
 def test_steps_that_overflow_are_refused():
     X, labels = planted()
     with pytest.raises(ValueError, match=r"diverged.*Raise alpha"):
-        sl.RDML(alpha=1e-300, scale=None).fit(1e100 * X, labels)
+        sl.RDML(alpha=1e-300, scale=None, step="projected").fit(1e100 * X, labels)

@@ -33,7 +33,12 @@ def overlapping(n=18, d=3, n_classes=3, seed=0):
 
 #: Learners whose default penalty draws M towards zero, not towards a prior.
 PENALISE_RANK = {"SML", "BoostMetric"}
-PENALISE_NORM = PENALISE_RANK | {"SchultzJoachims", "RosalesFung", "RegularizedPairMetric"}
+PENALISE_NORM = PENALISE_RANK | {
+    "SchultzJoachims",
+    "RosalesFung",
+    "RegularizedPairMetric",
+    "DualRandomProjection",
+}
 ITEM_FACTORIES = {"vector": planted, "views": planted_views}
 SUPERVISION_FACTORIES = {
     "labels": lambda y: y,

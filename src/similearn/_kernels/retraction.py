@@ -1,7 +1,7 @@
 """LORETA's update of M = ABᵀ, in a time that does not depend on the number of features.
 
 A factor is held as A = F T. A step multiplies A by a k x k matrix, which goes into T, and adds to
-the rows at which x is not zero, which goes into F. A side is the tuple of arrays that `held` makes.
+the rows at which x is not zero, which goes into F.
 """
 
 import numpy as np
@@ -19,15 +19,20 @@ FINISHED, NEEDS_REFRESH, STEP_TOO_LONG = range(3)
 _STALE, _IMAGE, _COORDINATES, _SPARE = range(4)
 
 
-def held(factor: Array) -> Side:
-    """F, T, T⁻¹, (AᵀA)⁻¹ and scratch."""
+def held(factor: Array) -> list[Array]:
+    """F, T, T⁻¹ and (AᵀA)⁻¹."""
     identity = np.eye(factor.shape[1])
-    squares = map(padded_square, (identity, identity, np.linalg.inv(factor.T @ factor)))
-    return padded(factor), *squares, aligned_zeros(4, len(identity), np.float64)  # type: ignore[return-value]
+    return [factor, identity, identity, np.linalg.inv(factor.T @ factor)]
 
 
-def released(side: Side, rank: int) -> Array:
-    return side[0][:, :rank] @ side[1][:rank, :rank]
+def as_side(parts: list[Array]) -> Side:
+    """Padded copies of what `held` gives, and scratch."""
+    turn, unturn, inverse = map(padded_square, parts[1:])
+    return padded(parts[0]), turn, unturn, inverse, aligned_zeros(4, len(turn), np.float64)
+
+
+def as_parts(side: Side, rank: int) -> list[Array]:
+    return [side[0][:, :rank], *(square[:rank, :rank] for square in side[1:4])]
 
 
 @helper

@@ -52,6 +52,8 @@ class Constraints(Frozen):
     def select(self, which: Any) -> Self:
         """Some of the constraints (a mask, a slice or their numbers), over the same items."""
         chosen = check_rows(which, self.n_constraints)
+        if np.array_equal(chosen, np.arange(self.n_constraints)):
+            return self
         columns = {k: v for k, v in self._arguments().items() if k != "n_samples"}
         return self._replace(**{name: take(column, chosen) for name, column in columns.items()})
 

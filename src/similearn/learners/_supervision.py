@@ -83,6 +83,16 @@ def squared_lengths(points: Matrix, pairs: Array) -> Array:
     return squares * (squares > 1e-24 * (points * points).sum() / points.shape[0])
 
 
+def _coincide(points: Matrix, left: Array, right: Array) -> Array:
+    """Where `squared_lengths` is zero. One projection of the points rules out most pairs."""
+    direction = np.cos(np.arange(points.shape[1]) ** 1.5)
+    shadows = points @ (direction / np.linalg.norm(direction))
+    size = np.sqrt((points * points).sum() / points.shape[0])
+    alike = ~(abs(shadows[left] - shadows[right]) > 1e-9 * size)
+    alike[alike] = squared_lengths(points, np.column_stack([left[alike], right[alike]])) == 0
+    return alike
+
+
 def typical_square(points: Matrix, left: Array, right: Array) -> float:
     """The median squared length of the pairs that have one, which a far row does not sway."""
     squares = squared_lengths(points, np.column_stack([left, right]))
@@ -103,9 +113,9 @@ def usable(constraints: Any, points: Matrix, keep: tuple[bool, ...] = ()) -> Any
     """Without those that have no weight or that no metric can meet; see `usable_pairs`."""
     rows = constraints.indices
     if isinstance(constraints, Pairs):
-        return usable_pairs(constraints, squared_lengths(points, rows) == 0, keep)
-    near, far = rows[:, :2], rows[:, [0, 2] if isinstance(constraints, Triplets) else [2, 3]]
-    hopeless = (squared_lengths(points, far) == 0) | (np.sort(near) == np.sort(far)).all(axis=1)
+        return usable_pairs(constraints, _coincide(points, *rows.T), keep)
+    a, b, c, d = (rows[:, k] for k in ((0, 1, 0, 2) if rows.shape[1] == 3 else range(4)))
+    hopeless = _coincide(points, c, d) | ((a == c) & (b == d)) | ((a == d) & (b == c))
     kept = constraints.select(~hopeless & (constraints.weights > 0))
     cause = "the far pair is at distance zero, or is the near pair again"
     if not kept.n_constraints:

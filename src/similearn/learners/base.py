@@ -194,7 +194,9 @@ def usable_pairs(pairs: Pairs, coincide: Array, keep: tuple[bool, ...] = ()) -> 
         fate = "count only towards the threshold" if False in keep else "were skipped"
         problems.append(f"{n_pairs} dissimilar pairs at distance zero {fate}")
     keys = np.minimum(left, right) * pairs.n_samples + np.maximum(left, right)
-    if n_both := len(np.intersect1d(keys[pairs.similar], keys[~pairs.similar])):
+    # Sorted by pair and then by sign, a contradiction is an even code and the next number.
+    codes = np.sort(2 * keys + pairs.similar)
+    if n_both := np.count_nonzero((codes[1:] ^ codes[:-1]) == 1):
         problems.append(f"{n_both} pairs are contradictory: both similar and dissimilar")
     stays = ~coincide | (np.isin(pairs.similar, keep) & (left != right))
     usable = pairs.select(stays & (pairs.weights > 0))

@@ -28,7 +28,7 @@ from similearn.search.sampling import make_generator
 from ._history import extend_history
 from ._stream import Drawn, Listed, Stream, Tuples, as_tuples
 
-#: All that a learner needs to go on, as arrays and numbers. A model file holds it.
+#: All that a learner needs to go on, as numbers, arrays and lists of them. A model file holds it.
 State = dict[str, Any]
 #: Takes the tuples in order, and returns how many of them changed the state. Into the array it
 #: writes the unweighted loss of each before its step. A tuple of weight zero changes nothing.
@@ -194,7 +194,7 @@ class OnlineLearner(VectorLearner, ABC):
                 changed = self._one_pass(update, stream.one_pass(rng)) > 0
                 self.n_iter_ += 1
                 report(f"mean loss {self.objective_:.4g}")
-        if not (np.isfinite(self.objective_) and all(np.isfinite(v).all() for v in state.values())):
+        if not _is_finite([self.objective_, *state.values()]):
             raise ValueError(
                 f"{name} diverged: its steps are too long for rows of this size. Raise alpha, or "
                 "use scale='auto'."
@@ -226,6 +226,12 @@ def _in_short_calls(update: Update, tuples: Tuples) -> tuple[Array, int]:
         first += length
         length *= 4 if time.perf_counter() - began < 0.05 else 1
     return losses, n_updates
+
+
+def _is_finite(value: Any) -> bool:
+    return (
+        all(map(_is_finite, value)) if isinstance(value, list) else bool(np.isfinite(value).all())
+    )
 
 
 def _warn_of_ignored_columns(maps: Maps, X: Matrix) -> None:

@@ -15,20 +15,17 @@ from similearn.metrics import Bilinear, Metric
 
 from ._base import State, Update, check_dense_model
 from ._forms import (
-    OnlineSimilarity,
+    TripletSimilarity,
     compressed,
 )
 
 
-class DenseBilinearLearner(OnlineSimilarity):
+class DenseBilinearLearner(TripletSimilarity):
     """The state is the matrices that the kernels end with, in their order; the first is M."""
 
-    _kind = "triplets"
     #: For dense rows, and for sparse ones.
     _kernels: ClassVar[tuple[Callable[..., int], Callable[..., int]]]
     _matrices: ClassVar[tuple[str, ...]]
-
-    margin: float
 
     def _check_size(self, width: int) -> None:
         n_arrays = 2 + len(self._matrices)
@@ -43,7 +40,7 @@ class DenseBilinearLearner(OnlineSimilarity):
         else:
             arrays = [padded(points), aligned_zeros(4, width, np.float64)]
         matrices = [(np.array if is_sparse else padded_square)(state[n]) for n in self._matrices]
-        kernel, settings = self._kernels[is_sparse], (float(self.margin), self.alpha_)
+        kernel, settings = self._kernels[is_sparse], (self._margin, self.alpha_)
         yield lambda tuples, losses: kernel(
             tuples.rows, tuples.weights, losses, *settings, *arrays, *matrices
         )

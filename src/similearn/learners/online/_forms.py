@@ -4,6 +4,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from similearn._utils.typing import Array, Matrix
+from similearn._utils.validation import check_real, is_auto
 from similearn.learners._embedding import Embedding, fix_signs
 from similearn.learners._inner_product import InnerProductEmbedding
 from similearn.learners._maps import Maps, distance_map, similarity_maps
@@ -12,6 +13,7 @@ from similearn.metrics import ColumnMap, Mahalanobis
 from ._base import OnlineLearner, check_dense_model
 
 DENSE_DIFFERENCES = "each update is a dense d x d matrix, whatever the rows"
+FAR_ROWS = "the length of its steps is set by the spread of all the rows"
 WIDE = "its model is a dense d x d matrix, and the span of a stream is not known in advance"
 
 
@@ -37,6 +39,23 @@ class OnlineSimilarity(InnerProductEmbedding, OnlineLearner):
 
     def _fit_maps(self, X: Matrix, *, as_given: bool) -> Maps:
         return similarity_maps(X, self.scale, as_given=as_given)
+
+
+class TripletSimilarity(OnlineSimilarity):
+    """Its loss is [margin - xᵀM(near - far)]₊."""
+
+    _kind = "triplets"
+
+    margin: float | str
+
+    def _check_parameters(self) -> None:
+        if not is_auto(self.margin, "margin"):
+            check_real(self.margin, "margin", closed="neither")
+
+    @property
+    def _margin(self) -> float:
+        """Cosines seldom differ by 1, and to reach that M would have to forget its start."""
+        return float((0.3 if self.maps_ else 1) if self.margin == "auto" else self.margin)
 
 
 def symmetric_root(matrix: Array) -> Array:

@@ -4,13 +4,13 @@ import numpy as np
 
 from similearn._kernels.bilinear_steps import aroma_dense, aroma_sparse
 from similearn._utils.typing import Matrix, Seed
-from similearn._utils.validation import check_option, check_real
+from similearn._utils.validation import check_option
 from similearn.learners._supervision import ONE_SIGN
 from similearn.learners.base import Description
 
 from ._base import State
 from ._bilinear import DenseBilinearLearner
-from ._forms import WIDE
+from ._forms import FAR_ROWS, WIDE
 
 
 class AROMA(DenseBilinearLearner):
@@ -28,9 +28,10 @@ class AROMA(DenseBilinearLearner):
     Parameters
     ----------
     alpha : float or "auto", default="auto"
-        α, the paper's r, above zero. "auto" is 10.
-    margin : float, default=1.0
-        How far the near row should lead the far one.
+        α, the paper's r, above zero. "auto" is 1.
+    margin : float or "auto", default="auto"
+        How far the near row should lead the far one. "auto" is the paper's 1 if X is taken as it
+        is, and 0.3 otherwise.
     prior : {"identity", "zero"}, default="identity"
         The M at which learning starts.
     n_constraints : int or "auto", default="auto"
@@ -72,7 +73,7 @@ class AROMA(DenseBilinearLearner):
         global_optimum=False,
         cost="O(s²) a triplet, for s non-zeros in a row",
         reference="Crammer and Chechik (2012)",
-        exemptions={"wide": WIDE, "one sign": ONE_SIGN},
+        exemptions={"far rows": FAR_ROWS, "wide": WIDE, "one sign": ONE_SIGN},
     )
     _kernels = aroma_dense, aroma_sparse
     _matrices = ("matrix", "variances")
@@ -81,7 +82,7 @@ class AROMA(DenseBilinearLearner):
         self,
         *,
         alpha: float | str = "auto",
-        margin: float = 1.0,
+        margin: float | str = "auto",
         prior: str = "identity",
         n_constraints: int | str = "auto",
         scale: str | None = "auto",
@@ -103,11 +104,11 @@ class AROMA(DenseBilinearLearner):
         self.verbose = verbose
 
     def _check_parameters(self) -> None:
-        check_real(self.margin, "margin", closed="neither")
+        super()._check_parameters()
         check_option(self.prior, "prior", ("identity", "zero"))
 
     def _auto_alpha(self, points: Matrix) -> float:
-        return 10.0
+        return 1.0
 
     def _start(self, points: Matrix, rng: np.random.Generator) -> State:
         self._check_size(width := points.shape[1])

@@ -15,6 +15,7 @@ from similearn.metrics import Cosine, Metric
 
 from ._base import State, Update, check_dense_model
 from ._forms import (
+    FAR_ROWS,
     WIDE,
     OnlineSimilarity,
     compressed,
@@ -38,7 +39,7 @@ class GCosLA(OnlineSimilarity):
     ----------
     alpha : float or "auto", default="auto"
         α, which shortens the steps. At 0 each pair is met exactly, which suits only pairs that
-        some M separates. "auto" is 10.
+        some M separates. "auto" is 20.
     threshold : float, default=0.5
         b.
     margin : float, default=0.2
@@ -48,7 +49,7 @@ class GCosLA(OnlineSimilarity):
     scale : "auto" or None, default="auto"
         "auto" standardises dense columns and brings every row to length 1, as part of `metric_`.
         None with an explicit `alpha` takes X as it is.
-    max_iter : int, default=5
+    max_iter : int, default=3
         The passes that `fit` makes, unless one changes nothing.
     shuffle : bool, default=True
         Whether `fit` takes given pairs in a random order.
@@ -82,7 +83,11 @@ class GCosLA(OnlineSimilarity):
         global_optimum=False,
         cost="O(k d²) a pair, for k ≤ d Lanczos steps",
         reference="Qamar and Gaussier (2009)",
-        exemptions={"wide": WIDE, "one sign": "M of rank one makes every pair alike"},
+        exemptions={
+            "far rows": FAR_ROWS,
+            "wide": WIDE,
+            "one sign": "M of rank one makes every pair alike",
+        },
     )
     _kind = "pairs"
     _allows_zero_alpha = True
@@ -95,7 +100,7 @@ class GCosLA(OnlineSimilarity):
         margin: float = 0.2,
         n_constraints: int | str = "auto",
         scale: str | None = "auto",
-        max_iter: int = 5,
+        max_iter: int = 3,
         shuffle: bool = True,
         warm_start: bool = False,
         random_state: Seed = None,
@@ -117,7 +122,7 @@ class GCosLA(OnlineSimilarity):
         check_real(self.margin, "margin")
 
     def _auto_alpha(self, points: Matrix) -> float:
-        return 10.0
+        return 20.0
 
     def _start(self, points: Matrix, rng: np.random.Generator) -> State:
         check_dense_model("GCosLA", points.shape[1], 8, "Use S2Net or CSML")

@@ -20,6 +20,7 @@ from similearn.metrics import Mahalanobis
 from ._base import State, Update
 from ._forms import (
     DENSE_DIFFERENCES,
+    FAR_ROWS,
     WIDE,
     OnlineDistance,
 )
@@ -90,7 +91,7 @@ class LEGO(OnlineDistance):
         global_optimum=False,
         cost="O(d²) a pair",
         reference="Jain, Kulis, Dhillon and Grauman (2008)",
-        exemptions={"sparse": DENSE_DIFFERENCES, "wide": WIDE},
+        exemptions={"far rows": FAR_ROWS, "sparse": DENSE_DIFFERENCES, "wide": WIDE},
     )
 
     def __init__(

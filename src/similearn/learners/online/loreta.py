@@ -10,7 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 from similearn._kernels import retraction
 from similearn._utils.memory import check_memory
 from similearn._utils.typing import Array, Matrix, Seed
-from similearn._utils.validation import check_option, check_real
+from similearn._utils.validation import check_option
 from similearn.learners._maps import behind
 from similearn.learners._reduction import is_share
 from similearn.learners._supervision import ONE_SIGN
@@ -19,15 +19,17 @@ from similearn.metrics import Bilinear, DiagonalPlusLowRank, Metric
 
 from ._base import State, Update
 from ._forms import (
-    OnlineSimilarity,
+    FAR_ROWS,
+    TripletSimilarity,
     compressed,
 )
 from ._stream import Tuples
 
 _DEFAULT_RANK = 32
+_SIDES = ("left", "right")
 
 
-class LORETA(OnlineSimilarity):
+class LORETA(TripletSimilarity):
     """A bilinear similarity xᵀABᵀx' of rank k, by a gradient step on each violated triplet.
 
     For a triplet (x, near, far) of weight w whose loss [margin - xᵀM(near - far)]₊ is above zero,
@@ -46,9 +48,10 @@ class LORETA(OnlineSimilarity):
     n_components : int, optional
         The rank k. By default 32, or the number of features if that is less.
     alpha : float or "auto", default="auto"
-        α, the inverse of the step size. "auto" is 10.
-    margin : float, default=1.0
-        How far the near row should lead the far one.
+        α, the inverse of the step size. "auto" is 15.
+    margin : float or "auto", default="auto"
+        How far the near row should lead the far one. "auto" is the paper's 1 if X is taken as it
+        is, and 0.3 otherwise.
     init : {"pca", "random"}, default="pca"
         M starts as the projection on the k leading singular vectors of the first batch, or on k
         random directions.
@@ -93,9 +96,12 @@ class LORETA(OnlineSimilarity):
         global_optimum=False,
         cost="O(s k + k²) a triplet, for s non-zeros in a row and rank k",
         reference="Shalit, Weinshall and Chechik (2012)",
-        exemptions={"one sign": ONE_SIGN},
+        exemptions={
+            "far rows": FAR_ROWS,
+            "one sign": ONE_SIGN,
+            "same digits": "near a matrix of lower rank, the retraction amplifies rounding errors",
+        },
     )
-    _kind = "triplets"
     _structure = ("scale", "n_components")
 
     def __init__(
@@ -103,7 +109,7 @@ class LORETA(OnlineSimilarity):
         *,
         n_components: int | None = None,
         alpha: float | str = "auto",
-        margin: float = 1.0,
+        margin: float | str = "auto",
         init: str = "pca",
         n_constraints: int | str = "auto",
         scale: str | None = "auto",
@@ -126,7 +132,7 @@ class LORETA(OnlineSimilarity):
         self.verbose = verbose
 
     def _check_parameters(self) -> None:
-        check_real(self.margin, "margin", closed="neither")
+        super()._check_parameters()
         check_option(self.init, "init", ("pca", "random"))
         if is_share(self.n_components):
             raise ValueError(
@@ -134,7 +140,7 @@ class LORETA(OnlineSimilarity):
             )
 
     def _auto_alpha(self, points: Matrix) -> float:
-        return 10.0
+        return 15.0
 
     def _start(self, points: Matrix, rng: np.random.Generator) -> State:
         rank = self.n_components or min(_DEFAULT_RANK, points.shape[1])
@@ -148,46 +154,48 @@ class LORETA(OnlineSimilarity):
             leading = randomized_svd(points, rank, random_state=rng.integers(2**31))[2]
             axes[:, : len(leading)] = leading.T
         axes = linalg.qr(axes, mode="economic")[0]
-        return {"left": axes, "right": axes}
+        return _fresh(axes, axes)
 
     @contextmanager
     def _updater(self, state: State, points: Matrix) -> Iterator[Update]:
-        factors, arrays = _Factors(state["left"], state["right"]), compressed(points)
+        """Rounding errors grow, so the state keeps the factors just as the kernel holds them."""
+        sides = [retraction.as_side(state[name]) for name in _SIDES]
+        arrays, rank = compressed(points), len(state["left"][1])
+
+        def store() -> None:
+            state.update(zip(_SIDES, (retraction.as_parts(s, rank) for s in sides), strict=True))
 
         def update(tuples: Tuples, losses: Array) -> int:
             first = n_updates = 0
             while first < len(losses):
                 taken, n_changes, reason, step = retraction.loreta(
-                    tuples.rows[first:], tuples.weights[first:], losses[first:],
-                    float(self.margin), self.alpha_, *arrays, *factors.sides, factors.budget,
+                    tuples.rows[first:], tuples.weights[first:], losses[first:], self._margin,
+                    self.alpha_, *arrays, sides[0], sides[1], state["budget"],
                 )  # fmt: skip
                 first, n_updates = first + taken, n_updates + n_changes
-                factors.budget -= n_changes
+                state["budget"] -= n_changes
                 if reason != retraction.FINISHED:
-                    factors.hold(*_balanced(*factors.current(), floor=2 * step))
+                    store()
+                    state.update(_fresh(*_balanced(*_factors(state), floor=2 * step)))
+                    sides[:] = [retraction.as_side(state[name]) for name in _SIDES]
             return n_updates
 
         yield update
-        state["left"], state["right"] = _balanced(*factors.current(), floor=0)
+        store()
 
     def _metric(self, state: State) -> Metric:
-        matrix = DiagonalPlusLowRank(left=state["left"], right=state["right"])
-        state["left"], state["right"] = matrix.left, matrix.right
-        return behind(self.maps_, Bilinear(matrix))
+        return behind(self.maps_, Bilinear(DiagonalPlusLowRank(None, *_factors(state))))
 
 
-class _Factors:
-    """A and B as the kernel holds them, and how many updates they last before a refresh."""
+def _fresh(left: Array, right: Array) -> State:
+    """`budget` is how many updates may pass before the small matrices are computed anew."""
+    budget = max(2000, len(left))
+    return {"left": retraction.held(left), "right": retraction.held(right), "budget": budget}
 
-    def __init__(self, left: Array, right: Array) -> None:
-        self.hold(left, right)
 
-    def hold(self, left: Array, right: Array) -> None:
-        self.sides = retraction.held(left), retraction.held(right)
-        self.rank, self.budget = left.shape[1], max(2000, len(left))
-
-    def current(self) -> list[Array]:
-        return [retraction.released(side, self.rank) for side in self.sides]
+def _factors(state: State) -> tuple[Array, Array]:
+    left, right = (state[name][0] @ state[name][1] for name in _SIDES)
+    return left, right
 
 
 def _balanced(left: Array, right: Array, *, floor: float) -> tuple[Array, Array]:

@@ -4,13 +4,12 @@ import numpy as np
 
 from similearn._kernels.bilinear_steps import oasis_dense, oasis_sparse
 from similearn._utils.typing import Matrix, Seed
-from similearn._utils.validation import check_real
 from similearn.learners._supervision import ONE_SIGN
 from similearn.learners.base import Description
 
 from ._base import State
 from ._bilinear import DenseBilinearLearner
-from ._forms import WIDE
+from ._forms import FAR_ROWS, WIDE
 
 
 class OASIS(DenseBilinearLearner):
@@ -26,9 +25,10 @@ class OASIS(DenseBilinearLearner):
     Parameters
     ----------
     alpha : float or "auto", default="auto"
-        α = 1/C, above zero. "auto" is 10, as in the paper.
-    margin : float, default=1.0
-        How far the near row should lead the far one.
+        α = 1/C, above zero. "auto" is 20; the paper has 10.
+    margin : float or "auto", default="auto"
+        How far the near row should lead the far one. "auto" is the paper's 1 if X is taken as it
+        is, and 0.3 otherwise.
     n_constraints : int or "auto", default="auto"
         How many triplets a pass draws when y is labels. "auto" is ten for each row.
     scale : "auto" or None, default="auto"
@@ -69,7 +69,7 @@ class OASIS(DenseBilinearLearner):
         global_optimum=False,
         cost="O(s²) a triplet, for s non-zeros in a row",
         reference="Chechik, Sharma, Shalit and Bengio (2010)",
-        exemptions={"wide": WIDE, "one sign": ONE_SIGN},
+        exemptions={"far rows": FAR_ROWS, "wide": WIDE, "one sign": ONE_SIGN},
     )
     _kernels = oasis_dense, oasis_sparse
     _matrices = ("matrix",)
@@ -78,7 +78,7 @@ class OASIS(DenseBilinearLearner):
         self,
         *,
         alpha: float | str = "auto",
-        margin: float = 1.0,
+        margin: float | str = "auto",
         n_constraints: int | str = "auto",
         scale: str | None = "auto",
         max_iter: int = 10,
@@ -97,11 +97,8 @@ class OASIS(DenseBilinearLearner):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _check_parameters(self) -> None:
-        check_real(self.margin, "margin", closed="neither")
-
     def _auto_alpha(self, points: Matrix) -> float:
-        return 10.0
+        return 20.0
 
     def _start(self, points: Matrix, rng: np.random.Generator) -> State:
         self._check_size(points.shape[1])

@@ -14,6 +14,7 @@ from similearn.metrics import Mahalanobis
 from ._base import State, Update
 from ._forms import (
     DENSE_DIFFERENCES,
+    FAR_ROWS,
     WIDE,
     OnlineDistance,
 )
@@ -33,13 +34,13 @@ class POLA(OnlineDistance):
     Parameters
     ----------
     alpha : float or "auto", default="auto"
-        α, which shortens the steps. "auto" is 10.
+        α, which shortens the steps. "auto" is 3.
     n_constraints : int or "auto", default="auto"
         How many pairs a pass draws when y is labels. "auto" is ten for each row.
     scale : "auto" or None, default="auto"
         "auto" standardises the columns, and puts two typical rows at distance 1. None with an
         explicit `alpha` does neither. The metric takes X as it is.
-    max_iter : int, default=5
+    max_iter : int, default=3
         The passes that `fit` makes, unless one changes nothing.
     shuffle : bool, default=True
         Whether `fit` takes given pairs in a random order.
@@ -78,6 +79,7 @@ class POLA(OnlineDistance):
         cost="O(k d²) a pair, for k ≤ d Lanczos steps",
         reference="Shalev-Shwartz, Singer and Ng (2004)",
         exemptions={
+            "far rows": FAR_ROWS,
             "sparse": DENSE_DIFFERENCES,
             "wide": WIDE,
             "one sign": "similar pairs leave M at zero, and dissimilar ones only enlarge it",
@@ -91,7 +93,7 @@ class POLA(OnlineDistance):
         alpha: float | str = "auto",
         n_constraints: int | str = "auto",
         scale: str | None = "auto",
-        max_iter: int = 5,
+        max_iter: int = 3,
         shuffle: bool = True,
         warm_start: bool = False,
         random_state: Seed = None,
@@ -110,7 +112,7 @@ class POLA(OnlineDistance):
         """It has none of its own."""
 
     def _auto_alpha(self, points: Matrix) -> float:
-        return 10.0
+        return 3.0
 
     def _start(self, points: Matrix, rng: np.random.Generator) -> State:
         return {"matrix": 0 * self._identity(points), "threshold": 1.0}

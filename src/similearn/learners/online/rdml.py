@@ -18,6 +18,7 @@ from similearn.metrics.matrices import gram
 from ._base import State, Update
 from ._forms import (
     DENSE_DIFFERENCES,
+    FAR_ROWS,
     WIDE,
     OnlineDistance,
 )
@@ -44,14 +45,14 @@ class RDML(OnlineDistance):
         b, which is a *squared* distance.
     margin : float, default=0.5
         How far from b a squared distance should be.
-    step : {"projected", "shortened"}, default="projected"
-        The book's Π, or the paper's.
+    step : {"shortened", "projected"}, default="shortened"
+        The paper's Π, or the book's, which is far slower on many features.
     n_constraints : int or "auto", default="auto"
         How many pairs a pass draws when y is labels. "auto" is ten for each row.
     scale : "auto" or None, default="auto"
         "auto" standardises the columns, and puts two typical rows at distance 1. None with an
         explicit `alpha` does neither. The metric takes X as it is.
-    max_iter : int, default=5
+    max_iter : int, default=10
         The passes that `fit` makes, unless one changes nothing.
     shuffle : bool, default=True
         Whether `fit` takes given pairs in a random order.
@@ -85,9 +86,14 @@ class RDML(OnlineDistance):
         supervision=("labels", "pairs"),
         form="mahalanobis",
         global_optimum=False,
-        cost="O(k d²) a pair, for k ≤ d Lanczos steps; shortened, O(d²)",
+        cost="O(d²) a pair; projected, O(k d²) for k ≤ d Lanczos steps",
         reference="Jin, Wang and Zhou (2009)",
-        exemptions={"sparse": DENSE_DIFFERENCES, "wide": WIDE},
+        exemptions={
+            "same digits": "on the edge of the cone, a step is as long as rounding allows",
+            "far rows": FAR_ROWS,
+            "sparse": DENSE_DIFFERENCES,
+            "wide": WIDE,
+        },
     )
     _structure = ("scale", "step")
 
@@ -97,10 +103,10 @@ class RDML(OnlineDistance):
         alpha: float | str = "auto",
         threshold: float = 1.0,
         margin: float = 0.5,
-        step: str = "projected",
+        step: str = "shortened",
         n_constraints: int | str = "auto",
         scale: str | None = "auto",
-        max_iter: int = 5,
+        max_iter: int = 10,
         shuffle: bool = True,
         warm_start: bool = False,
         random_state: Seed = None,

@@ -13,7 +13,7 @@ from similearn._utils.labels import Labels
 from similearn._utils.typing import Matrix, Seed
 from similearn._utils.validation import check_option
 from similearn.learners._maps import Maps, behind
-from similearn.learners.base import Description
+from similearn.learners.base import Description, warn_of_copies
 from similearn.metrics import (
     Bilinear,
     LinearKernel,
@@ -24,6 +24,7 @@ from similearn.search.mining import closest_of_own_class
 
 from ._base import State, Update, check_dense_model
 from ._forms import (
+    FAR_ROWS,
     WIDE,
     OnlineSimilarity,
     compressed,
@@ -49,13 +50,13 @@ class SiLA(OnlineSimilarity):
     ----------
     n_neighbors : int, default=3
         k.
-    form : {"full", "symmetric", "diagonal"}, default="full"
+    form : {"symmetric", "full", "diagonal"}, default="symmetric"
         The form of M. The diagonal builds no d x d array.
     alpha : float or "auto", default="auto"
-        M starts at α times the identity, which is the cosine. "auto" is 10.
+        M starts at α times the identity, which is the cosine. "auto" is 1.
     scale : "auto" or None, default="auto"
         Whether to standardise dense columns first, as part of `metric_`.
-    max_iter : int, default=5
+    max_iter : int, default=10
         The passes that `fit` makes, unless one changes nothing.
     shuffle : bool, default=True
         Whether `fit` takes the rows in a random order.
@@ -92,7 +93,11 @@ class SiLA(OnlineSimilarity):
         global_optimum=False,
         cost="O(n s + s d) a row, for s non-zeros in a row",
         reference="Qamar, Gaussier, Chevallet and Lim (2008)",
-        exemptions={"wide": WIDE, "row order": "a perceptron's steps are the rows, in their order"},
+        exemptions={
+            "far rows": FAR_ROWS,
+            "wide": WIDE,
+            "row order": "a perceptron's steps are the rows, in their order",
+        },
     )
     _kind = "rows"
     _structure = ("scale", "form")
@@ -102,10 +107,10 @@ class SiLA(OnlineSimilarity):
         self,
         *,
         n_neighbors: int = 3,
-        form: str = "full",
+        form: str = "symmetric",
         alpha: float | str = "auto",
         scale: str | None = "auto",
-        max_iter: int = 5,
+        max_iter: int = 10,
         shuffle: bool = True,
         warm_start: bool = False,
         n_jobs: int | None = -1,
@@ -130,7 +135,7 @@ class SiLA(OnlineSimilarity):
         return super()._fit_maps(X, as_given=as_given) if self.scale else (SphereMap(),)
 
     def _auto_alpha(self, points: Matrix) -> float:
-        return 10.0
+        return 1.0
 
     def _start(self, points: Matrix, rng: np.random.Generator) -> State:
         width = points.shape[1]
@@ -142,7 +147,9 @@ class SiLA(OnlineSimilarity):
 
     def _stream(self, points: Matrix, y: Labels, *, whole: bool) -> Listed:
         k = int(min(self.n_neighbors, y.sizes.max() - 1))
-        targets = closest_of_own_class(LinearKernel(), points, y, k, self.n_jobs)[1]
+        cosines, targets = closest_of_own_class(LinearKernel(), points, y, k, self.n_jobs)
+        if np.mean(cosines[targets >= 0] > 1 - 1e-14) > 0.5:
+            warn_of_copies("SiLA")
         rows = np.column_stack([np.arange(len(targets)), targets])[targets[:, 0] >= 0]
         ones = np.ones(len(rows))
         return Listed(Tuples(rows, ones, ones, codes=y.codes), shuffle=whole and self.shuffle)

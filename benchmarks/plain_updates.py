@@ -1,4 +1,7 @@
-"""The online updates as plain NumPy loops. Each returns its matrix and every step's loss."""
+"""The online updates as plain NumPy loops: the tests' oracles, and the benchmark's peers.
+
+Each returns its matrix and the loss at every step.
+"""
 
 import numpy as np
 
@@ -46,7 +49,7 @@ def loreta(X, triplets, weights, *, alpha, start, margin=1.0):
     return A @ B.T, losses
 
 
-def sila(X, labels, *, alpha, n_neighbors=3, form="full"):
+def sila(X, labels, *, alpha, n_neighbors=3, form):
     X = X / np.linalg.norm(X, axis=1, keepdims=True)
     M, total, losses = alpha * np.eye(X.shape[1]), 0, []
     for i, x in enumerate(X):
@@ -102,7 +105,7 @@ def lego(X, pairs, signs, weights, *, alpha, bounds=None, targets=None):
     return M, losses
 
 
-def rdml(X, pairs, signs, weights, *, alpha, threshold, margin, step="projected"):
+def rdml(X, pairs, signs, weights, *, alpha, threshold, margin, step):
     M, losses = np.eye(X.shape[1]), []
     for (i, j), y, w in zip(pairs, signs, weights, strict=True):
         z, rate = X[i] - X[j], w / alpha
