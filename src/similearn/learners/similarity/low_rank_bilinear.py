@@ -98,8 +98,8 @@ class LowRankBilinear(TwoSidedLearner):
         reference="Cheng (2013)",
         exemptions={
             "one sign": "it is a classifier of pairs, which needs both classes",
-            "far rows": "a far class inflates the deviations of the columns, so the penalty on M outweighs "
-            "the small differences among the other classes",
+            "far rows": "a far class inflates the deviations of the columns, so the penalty on "
+            "M outweighs the small differences among the other classes",
         },
     )
 

@@ -54,7 +54,8 @@ class QueryAdapter(TwoSidedLearner):
 
     Among many documents, each block of 64 queries is scored against a pool: its judged documents,
     its hardest negatives under the present M, and a weighted sample of the rest. Scans of all the
-    documents refresh the pools until there is little left to gain.
+    documents refresh the pools until there is little left to gain. The optimum is then approximate,
+    and nearer with more `n_impostors`.
 
     Parameters
     ----------
@@ -78,7 +79,8 @@ class QueryAdapter(TwoSidedLearner):
         The most L-BFGS iterations, for each alpha.
     tol : float, default=3e-3
         The fit ends when a step gains, and is expected to gain, less than about this share of the
-        objective. Below 1e-5, it works in float64 rather than float32.
+        objective. The default ends a few per cent above the optimum, which ranks as well. Below
+        1e-5, it works in float64 rather than float32.
     warm_start : bool, default=False
         Start from the last fit, and under "auto" keep its alpha.
     n_jobs : int, default=-1
