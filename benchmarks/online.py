@@ -16,7 +16,7 @@ CASES = (
     (sl.OASIS, plain.oasis, {"alpha": 10}),
     (sl.AROMA, plain.aroma, {"alpha": 1}),
     (sl.LEGO, plain.lego, {"alpha": 40, "bounds": (1.2, 2.5)}),
-    (sl.LORETA, plain.loreta, {"alpha": 30, "n_components": 8}),
+    (sl.LORETA, plain.loreta, {"alpha": 30, "n_components": 12}),
     (sl.SiLA, plain.sila, {"alpha": 1, "form": "full"}),
     (sl.GCosLA, plain.gcosla, {"alpha": 20, "threshold": 0.2, "margin": 0.2}),
     (sl.POLA, plain.pola, {"alpha": 3}),

@@ -49,6 +49,11 @@ from .learners.online.oasis import OASIS as OASIS
 from .learners.online.pola import POLA as POLA
 from .learners.online.rdml import RDML as RDML
 from .learners.online.sila import SiLA as SiLA
+from .learners.online.stochastic import StochasticMetric as StochasticMetric
+from .learners.similarity.csml import CSML as CSML
+from .learners.similarity.low_rank_bilinear import LowRankBilinear as LowRankBilinear
+from .learners.similarity.query_adapter import QueryAdapter as QueryAdapter
+from .learners.similarity.s2net import S2Net as S2Net
 from .search import mine_pairs as mine_pairs
 from .search import mine_triplets as mine_triplets
 from .search import sample_pairs as sample_pairs

@@ -35,6 +35,11 @@ from .learners.online.oasis import OASIS
 from .learners.online.pola import POLA
 from .learners.online.rdml import RDML
 from .learners.online.sila import SiLA
+from .learners.online.stochastic import StochasticMetric
+from .learners.similarity.csml import CSML
+from .learners.similarity.low_rank_bilinear import LowRankBilinear
+from .learners.similarity.query_adapter import QueryAdapter
+from .learners.similarity.s2net import S2Net
 
 _LEARNERS: tuple[type[MetricLearner], ...] = (
     LMNN,
@@ -55,6 +60,10 @@ _LEARNERS: tuple[type[MetricLearner], ...] = (
     MultiviewNRML,
     LDM,
     RegularizedPairMetric,
+    QueryAdapter,
+    LowRankBilinear,
+    CSML,
+    S2Net,
     OASIS,
     AROMA,
     LORETA,
@@ -63,6 +72,7 @@ _LEARNERS: tuple[type[MetricLearner], ...] = (
     POLA,
     LEGO,
     RDML,
+    StochasticMetric,
     HDSL,
     DualRandomProjection,
     LowRankITML,

@@ -60,3 +60,10 @@ def read_only_copy(matrix: Matrix) -> Matrix:
         copy = np.array(matrix, order="C")
         copy.flags.writeable = False
     return copy
+
+
+def read_only_view(array: Matrix, dtype: Any = None) -> Matrix:
+    """Numba compiles afresh for read-only arrays; making all of them so compiles once."""
+    view = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view

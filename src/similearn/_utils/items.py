@@ -62,6 +62,8 @@ def stored_entries(X: Items) -> Iterator[tuple[Array, Array]]:
 
 def concatenate(parts: Sequence[Items]) -> Items:
     """The rows of every part in turn."""
+    if special := [part for part in parts if hasattr(part, "_stack_with")]:
+        return special[0]._stack_with(parts)
     if any(sparse.issparse(part) for part in parts):
         return sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")
     if all(hasattr(part, "iloc") for part in parts):

@@ -68,7 +68,7 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
 
 
 class OnlyForDistances:
-    """Hides the methods of `Embedding`, which it must precede, unless `form` is "mahalanobis".
+    """Hides the methods of `Embedding`, which it must precede, unless `_is_distance`.
 
     It is a class apart because scikit-learn's wrapper for `set_output` discards `available_if`.
     """
@@ -78,12 +78,12 @@ class OnlyForDistances:
     def _is_distance(self) -> bool:
         return self.form == "mahalanobis"
 
-    @available_if(_is_distance)
+    @available_if(lambda self: self._is_distance())
     def transform(self, X: Items) -> Array:
         """The space in which the learned metric is the Euclidean distance."""
         return super().transform(X)  # type: ignore[misc]
 
-    @available_if(_is_distance)
+    @available_if(lambda self: self._is_distance())
     def fit_transform(self, X: Items, y: Any = None, **fit_params: Any) -> Array:
         """`fit`, then `transform`."""
         return super().fit_transform(X, y, **fit_params)  # type: ignore[misc]

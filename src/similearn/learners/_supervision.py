@@ -8,7 +8,7 @@ from scipy import sparse
 from similearn._utils.labels import Labels
 from similearn._utils.memory import check_memory
 from similearn._utils.typing import Array, Matrix, Seed
-from similearn._utils.validation import warn
+from similearn._utils.validation import check_option, warn
 from similearn.constraints import Constraints, Pairs, Triplets
 from similearn.constraints.checks import require_signs
 from similearn.learners.base import usable_pairs, warn_of_copies
@@ -28,11 +28,15 @@ MAX_TRIPLETS_FROM_PAIRS = 500_000
 ONE_SIGN = "a triplet is made of a similar and a dissimilar pair"
 
 
+def count_to_draw(labels: Labels, n_constraints: Any) -> int:
+    """The user's count; for "auto", ten for each row, within 2,000 and 200,000."""
+    is_given = n_constraints != "auto"
+    return int(n_constraints if is_given else np.clip(10 * len(labels.order), 2000, 200_000))
+
+
 def random_pairs(labels: Labels, n_constraints: Any, random_state: Seed) -> Pairs:
-    """Half of them similar. "auto" is ten for each row, within 2,000 and 200,000."""
-    if n_constraints == "auto":
-        n_constraints = int(np.clip(10 * len(labels.order), 2000, 200_000))
-    return as_constraints(labels, "pairs", n_constraints, random_state)
+    """Half of them similar."""
+    return as_constraints(labels, "pairs", count_to_draw(labels, n_constraints), random_state)
 
 
 def mined(
@@ -151,12 +155,15 @@ def triplets_of_pairs(pairs: Pairs, points: Matrix, name: str, random_state: See
     return triplets.select(says_something) if says_something.any() else triplets
 
 
-def check_bounds(given: Any) -> Array:
-    """The squared distances (u, v) that similar and dissimilar pairs should keep to."""
-    bounds = np.array(given, dtype=np.float64)
-    if bounds.shape != (2,) or not 0 < bounds[0] <= bounds[1] < np.inf:
-        raise ValueError(f"bounds must be 'auto' or (u, v) with 0 < u <= v; got {given}.")
-    return bounds
+def check_bounds(bounds: Any) -> Array | None:
+    """(u, v), or None for "auto"."""
+    if isinstance(bounds, str):
+        check_option(bounds, "bounds", ("auto",))
+        return None
+    given = np.array(bounds, dtype=np.float64)
+    if given.shape != (2,) or not 0 < given[0] <= given[1] < np.inf:
+        raise ValueError(f"bounds must be 'auto' or (u, v) with 0 < u <= v; got {bounds}.")
+    return given
 
 
 def rows_used(constraints: Constraints) -> int:

@@ -7,17 +7,17 @@ from scipy import sparse
 
 from similearn._kernels.nearest import push_block, push_euclidean
 from similearn._kernels.tiles import tile_scratch
+from similearn._utils.frozen import read_only_view
 from similearn._utils.typing import Array, Items, Matrix
 
+from ._factored import FactoredRows, map_rows_lazily
 from ._vectors import paired_squared_distances, squared_distances
 from .base import VectorMetric
 from .matrices import (
     DiagonalPlusLowRank,
-    FactoredRows,
     check_matrix,
     gram,
     map_rows,
-    map_rows_lazily,
     to_dense,
 )
 
@@ -40,17 +40,12 @@ class Euclidean(VectorMetric):
             push_block(self._checked(squared_distances(queries, references)), first_row, keys, rows)
         else:
             scratch = tile_scratch(queries.shape[1], np.float64)
-            push_euclidean(_view(queries), _view(references), first_row, keys, rows, *scratch)
+            push_euclidean(
+                read_only_view(queries), read_only_view(references), first_row, keys, rows, *scratch
+            )
 
     def _values_of_keys(self, keys: Array) -> Array:
         return np.sqrt(keys)
-
-
-def _view(points: Array) -> Array:
-    """Numba compiles afresh for read-only arrays; making all of them so compiles once."""
-    view = np.ascontiguousarray(points).view()
-    view.flags.writeable = False
-    return view
 
 
 class Mahalanobis(Euclidean):

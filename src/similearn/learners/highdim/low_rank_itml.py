@@ -14,10 +14,16 @@ from similearn._utils.validation import check_count, check_option, check_vectors
 from similearn.constraints import Pairs
 from similearn.learners._embedding import Embedding
 from similearn.learners._scaling import span
-from similearn.learners._supervision import random_pairs, rows_used, squared_lengths, usable
+from similearn.learners._supervision import (
+    check_bounds,
+    random_pairs,
+    rows_used,
+    squared_lengths,
+    usable,
+)
 from similearn.learners._vectors import VectorLearner
 from similearn.learners.base import Description, resolve_alpha
-from similearn.learners.mahalanobis._itml_solver import BoundedPairsProblem, check_bounds, solve
+from similearn.learners.mahalanobis._itml_solver import BoundedPairsProblem, solve
 from similearn.learners.mahalanobis._space import check_solver_memory
 from similearn.metrics import DiagonalPlusLowRank, Mahalanobis
 from similearn.metrics.matrices import to_dense

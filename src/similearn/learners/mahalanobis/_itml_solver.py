@@ -1,7 +1,6 @@
 """ITML's problem with the slacks eliminated, solved until the duality gap is small."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -9,7 +8,6 @@ from scipy import linalg
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import Report
 from similearn._utils.typing import Array
-from similearn._utils.validation import check_option
 from similearn.constraints import Pairs
 from similearn.optim.duality import lower_bound
 from similearn.optim.forms import FactorForm
@@ -22,17 +20,6 @@ from ._space import working_dtype
 
 # Iterations between two computations of the duality gap, which costs about two of them.
 _CHECK_EVERY = 10
-
-
-def check_bounds(bounds: Any) -> Array | None:
-    """(u, v), or None for "auto"."""
-    if isinstance(bounds, str):
-        check_option(bounds, "bounds", ("auto",))
-        return None
-    given = np.array(bounds, dtype=np.float64)
-    if given.shape != (2,) or not 0 < given[0] <= given[1] < np.inf:
-        raise ValueError(f"bounds must be 'auto' or (u, v) with 0 < u <= v; got {bounds}.")
-    return given
 
 
 class BoundedPairsProblem:

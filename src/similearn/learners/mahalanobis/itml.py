@@ -9,12 +9,18 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_option, warn
-from similearn.learners._supervision import random_pairs, rows_used, squared_lengths, usable
+from similearn.learners._supervision import (
+    check_bounds,
+    random_pairs,
+    rows_used,
+    squared_lengths,
+    usable,
+)
 from similearn.learners.base import Description, resolve_alpha
 from similearn.metrics import Mahalanobis
 
 from ._base import MahalanobisLearner
-from ._itml_solver import BoundedPairsProblem, check_bounds, solve
+from ._itml_solver import BoundedPairsProblem, solve
 from ._prior import PriorSpace
 from ._space import check_solver_memory
 

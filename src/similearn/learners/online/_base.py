@@ -18,7 +18,12 @@ from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn._utils.validation import check_real, is_auto, warn
 from similearn.constraints import Pairs
 from similearn.learners._maps import Maps, require_different_rows
-from similearn.learners._supervision import triplets_of_pairs, usable, usable_of_both_signs
+from similearn.learners._supervision import (
+    count_to_draw,
+    triplets_of_pairs,
+    usable,
+    usable_of_both_signs,
+)
 from similearn.learners._vectors import VectorLearner
 from similearn.learners.base import check_warm_width
 from similearn.metrics import ColumnMap, Metric
@@ -168,11 +173,10 @@ class OnlineLearner(VectorLearner, ABC):
         """`whole` says that y is all there is to learn from, not one batch of many."""
         name = type(self).__name__
         if isinstance(y, Labels):
-            count = self.n_constraints
-            if is_auto(count, "n_constraints"):
+            count = count_to_draw(y, self.n_constraints)
+            if self.n_constraints == "auto" and not whole:  # The floor would overfit a small batch.
                 count = 10 * points.shape[0]
-                count = np.clip(count, 2000, 200_000) if whole else count
-            return Drawn(y, self._kind, int(count))
+            return Drawn(y, self._kind, count)
         if isinstance(y, Pairs) and self._kind == "triplets":
             y = usable(triplets_of_pairs(y, points, name, self.random_state), points)
         elif isinstance(y, Pairs) and whole and "one sign" in self.description.exemptions:

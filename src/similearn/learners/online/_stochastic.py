@@ -1,12 +1,13 @@
 """The state of mini-batch SGD, between its stored form and the arrays that the kernels change."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
 from similearn._kernels import stochastic as kernels
+from similearn._utils.frozen import read_only_view
 from similearn._utils.typing import Array, Matrix
 
 from ._base import State
@@ -60,7 +61,8 @@ class Descent:
             parameters, state["threshold"].copy(), n_rows - width,
         )  # fmt: skip
         self._schedule = kernels.Schedule(
-            settings.learning_rate, settings.alpha, settings.batch_size, _view(state["prior"]),
+            settings.learning_rate, settings.alpha, settings.batch_size,
+            read_only_view(state["prior"]),
             state["squares"].copy(), np.zeros(n_rows, np.int64), np.array([0, state["n_pending"]]),
         )  # fmt: skip
         pending = state["pending_rows"]
@@ -141,15 +143,10 @@ def _project_in_place(matrix: Array) -> None:
 
 def kernel_points(points: Matrix) -> kernels.Points:
     if not sparse.issparse(points):
-        none = _view(np.zeros(0, np.int64))
-        return kernels.Points(_view(points), _view(np.zeros(0)), none, none)
+        none = read_only_view(np.zeros(0, np.int64))
+        return kernels.Points(read_only_view(points), read_only_view(np.zeros(0)), none, none)
     points = sparse.csr_array(points)
-    indices, indptr = (_view(part, np.int64) for part in (points.indices, points.indptr))
-    return kernels.Points(_view(np.zeros((0, 0))), _view(points.data), indices, indptr)
-
-
-def _view(array: Array, dtype: Any = None) -> Array:
-    """Numba compiles afresh for read-only arrays; making all of them so compiles once."""
-    view = np.ascontiguousarray(array, dtype).view()
-    view.flags.writeable = False
-    return view
+    indices, indptr = (read_only_view(part, np.int64) for part in (points.indices, points.indptr))
+    return kernels.Points(
+        read_only_view(np.zeros((0, 0))), read_only_view(points.data), indices, indptr
+    )

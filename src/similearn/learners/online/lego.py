@@ -136,7 +136,7 @@ class LEGO(OnlineDistance):
     def _stream(self, points: Matrix, y: Any, *, whole: bool) -> Stream:
         squares = _squared_values(y) if self._is_regression else None
         if not isinstance(self.bounds, str):
-            self.bounds_ = check_bounds(self.bounds)
+            self.bounds_: Array = np.array(self.bounds, dtype=np.float64)
         elif not self.n_steps_:
             sample = pdist(_spread_rows(points), "sqeuclidean") if squares is None else squares
             if not sample.any():

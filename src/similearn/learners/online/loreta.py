@@ -5,14 +5,13 @@ from contextlib import contextmanager
 
 import numpy as np
 from scipy import linalg
-from sklearn.utils.extmath import randomized_svd
 
 from similearn._kernels import retraction
 from similearn._utils.memory import check_memory
 from similearn._utils.typing import Array, Matrix, Seed
 from similearn._utils.validation import check_option
+from similearn.learners._lsa import check_rank, singular_axes
 from similearn.learners._maps import behind
-from similearn.learners._reduction import is_share
 from similearn.learners._supervision import ONE_SIGN
 from similearn.learners.base import Description
 from similearn.metrics import Bilinear, DiagonalPlusLowRank, Metric
@@ -134,10 +133,7 @@ class LORETA(TripletSimilarity):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_option(self.init, "init", ("pca", "random"))
-        if is_share(self.n_components):
-            raise ValueError(
-                f"n_components is the rank of M, a whole number; got {self.n_components!r}."
-            )
+        check_rank(self.n_components, "LORETA")
 
     def _auto_alpha(self, points: Matrix) -> float:
         return 15.0
@@ -150,8 +146,8 @@ class LORETA(TripletSimilarity):
             "Set a smaller n_components, reduce the features with PCA",
         )
         axes = rng.normal(size=(points.shape[1], rank))
-        if self.init == "pca":  # A first batch of too few rows leaves the last axes random.
-            leading = randomized_svd(points, rank, random_state=rng.integers(2**31))[2]
+        if self.init == "pca":  # Past the rank of the first batch, the axes stay random.
+            leading = singular_axes(points, rank)[1]
             axes[:, : len(leading)] = leading.T
         axes = linalg.qr(axes, mode="economic")[0]
         return _fresh(axes, axes)

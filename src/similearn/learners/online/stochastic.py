@@ -14,7 +14,7 @@ from similearn._utils.memory import check_memory
 from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn._utils.validation import check_count, check_option, check_real, is_auto
 from similearn.constraints import Pairs, Triplets
-from similearn.learners._embedding import Embedding, fix_signs
+from similearn.learners._embedding import Embedding, OnlyForDistances, fix_signs
 from similearn.learners._inner_product import InnerProductEmbedding
 from similearn.learners._lsa import check_rank, singular_axes
 from similearn.learners._maps import Maps, behind, distance_map, similarity_maps
@@ -30,8 +30,8 @@ from ._stream import Listed, Stream, Tuples, as_tuples
 _DEFAULT_RANK, _MAX_ROWS_FOR_START = 100, 5000
 
 
-class _MethodsOfKind:
-    """A class apart, for the reason given at `OnlyForDistances`."""
+class _MethodsOfKind(OnlyForDistances):
+    """Hides the methods of a similarity too, unless `kind` is one."""
 
     kind: str
 
@@ -40,16 +40,6 @@ class _MethodsOfKind:
 
     def _is_similarity(self) -> bool:
         return self.kind == "similarity"
-
-    @available_if(_is_distance)
-    def transform(self, X: Items) -> Array:
-        """The space in which the learned metric is the Euclidean distance."""
-        return super().transform(X)  # type: ignore[misc]
-
-    @available_if(_is_distance)
-    def fit_transform(self, X: Items, y: Any = None, **fit_params: Any) -> Array:
-        """`fit`, then `transform`."""
-        return super().fit_transform(X, y, **fit_params)  # type: ignore[misc]
 
     @available_if(_is_similarity)
     def transform_queries(self, X: Items) -> Matrix:
@@ -164,7 +154,6 @@ class StochasticMetric(_MethodsOfKind, Embedding, InnerProductEmbedding, OnlineL
         exemptions={
             "wide": WIDE,
             "one sign": "the threshold between the two signs would run off to infinity",
-            "row order": "each step depends on those before it",
         },
     )
     _structure = ("scale", "kind", "form", "n_components")

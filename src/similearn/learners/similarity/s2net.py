@@ -11,7 +11,7 @@ from similearn._utils.progress import Report, progress_bar
 from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn._utils.validation import check_count, check_real
 from similearn.constraints import Constraints, Pairs, TwoSided
-from similearn.learners._supervision import rows_used, triplets_of_pairs, usable
+from similearn.learners._supervision import count_to_draw, rows_used, triplets_of_pairs, usable
 from similearn.learners.base import Description, resolve_alpha
 from similearn.optim.comparisons import Comparisons
 from similearn.optim.cosine import CosineForm
@@ -185,16 +185,16 @@ class S2Net(CosineLearner):
         self, points: Matrix, y: Any, references: Array | None, rng: np.random.Generator
     ) -> Constraints:
         """Triplets or quadruplets."""
-        is_auto = self.n_constraints == "auto"
         if not isinstance(y, Constraints):
-            count = np.clip(10 * len(y.order), 2000, 200_000) if is_auto else self.n_constraints
-            return sample_triplets(y, int(count), random_state=self.random_state)
+            count = count_to_draw(y, self.n_constraints)
+            return sample_triplets(y, count, random_state=self.random_state)
         if not isinstance(y, Pairs):
             return usable(y, points)
         if y.weights[~y.similar].any():
             return usable(triplets_of_pairs(y, points, "S2Net", self.random_state), points)
-        count = np.clip(50 * y.n_constraints, 2000, 500_000) if is_auto else self.n_constraints
-        return against_other_references(usable(y, points, (True,)), references, int(count), rng)
+        is_auto = self.n_constraints == "auto"
+        count = int(np.clip(50 * y.n_constraints, 2000, 500_000) if is_auto else self.n_constraints)
+        return against_other_references(usable(y, points, (True,)), references, count, rng)
 
     def _stop_early(
         self, objective: Objective, start: Array, check: Callable[[Array], float], report: Report
