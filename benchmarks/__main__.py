@@ -11,7 +11,19 @@ from statistics import mean, median
 
 import numpy as np
 
-from . import accuracy, classifiers, clustering, datasets, jsl_speed, overheads, scoring
+from . import (
+    accuracy,
+    adapter,
+    classifiers,
+    clustering,
+    datasets,
+    highdim,
+    jsl_speed,
+    online,
+    overheads,
+    scoring,
+    text,
+)
 from .comparisons import BUILDERS, DATASETS, Entry
 from .environments import interpreter
 from .tables import print_header, print_row
@@ -21,8 +33,10 @@ HEADER = ("data", "library", "seconds", "ratio", "peak MB", "objective", "3-NN e
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    suites = [*BUILDERS, "JSL", "accuracy", "clustering", "classifiers", "overheads"]
-    every_set = sorted(set(accuracy.SETS).union(classifiers.SETS, *DATASETS.values()))
+    suites = [*BUILDERS, "JSL", "accuracy", "clustering", "classifiers"]
+    suites += ["adapter", "online", "text", "highdim", "overheads"]
+    lists = classifiers.SETS, adapter.SETS, text.SETS, *DATASETS.values()
+    every_set = sorted(set(accuracy.SETS).union(*lists))
     parser.add_argument("data", type=Path, help="the folder that holds vectors/letter.csv.gz etc.")
     parser.add_argument("--only", nargs="+", choices=suites, default=suites)
     parser.add_argument("--sets", nargs="+", choices=every_set, default=every_set)
@@ -106,10 +120,15 @@ def main() -> None:
         ("accuracy", accuracy, (options.splits,)),
         ("clustering", clustering, (options.splits,)),
         ("classifiers", classifiers, ()),
+        ("adapter", adapter, (None if options.no_peers else options.environments, options.repeats)),
+        ("text", text, ()),
     ):
         names = [name for name in suite.SETS if name in options.sets]
         if title in options.only and names:
             suite.report(names, options.data, *settings)
+    for title, suite in (("online", online), ("highdim", highdim)):
+        if title in options.only:
+            suite.report(options.repeats)
     if "overheads" in options.only:
         print_header("Overheads", "step", "seconds", n_text=1)
         for step, seconds in overheads.measure():

@@ -1,4 +1,4 @@
-"""Every learner of a distance on vectors, at its defaults: 3-NN error, time and memory."""
+"""Every learner of a metric for k-NN on vectors, at its defaults: 3-NN error, time and memory."""
 
 import sys
 import time
@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import StandardScaler
 
 import similearn as sl
+from similearn.metrics import ColumnMap, Mapped, Metric
 
 from . import datasets
 from .scoring import knn_error
@@ -49,20 +50,20 @@ def learners() -> dict[str, object]:
     return {f"`{repr(model).removesuffix('()')}`": model for model in models}
 
 
-def fit(model, X: np.ndarray, y: np.ndarray, seed: int) -> tuple[np.ndarray, float, bool]:
-    """L, the seconds that it took, and whether the fit stopped short."""
+def fit(model, X: np.ndarray, y: np.ndarray, seed: int) -> tuple[Metric, float, bool]:
+    """The metric, the seconds that it took, and whether the fit stopped short."""
     model = clone(model)
     if "random_state" in model.get_params():
         model.set_params(random_state=seed)
     # A learner without `scale` expects standardised columns.
-    scales = 1.0 if "scale" in model.get_params() else 1 / StandardScaler().fit(X).scale_
-    X = X if "scale" in model.get_params() else X * scales
+    maps = [] if "scale" in model.get_params() else [ColumnMap(1 / StandardScaler().fit(X).scale_)]
+    X = maps[0].transform(X) if maps else X
     with warnings.catch_warnings(record=True, action="always") as caught:
         began = time.perf_counter()
         model.fit(X, y)
         seconds = time.perf_counter() - began
     is_short = any(w.category is ConvergenceWarning for w in caught)
-    return model.components_ * scales, seconds, is_short
+    return Mapped(maps, model.metric_), seconds, is_short
 
 
 def peak_megabytes(model, X: np.ndarray, y: np.ndarray) -> float:
@@ -86,8 +87,10 @@ def report(names: list[str], folder: Path, n_splits: int) -> None:
             scales = 1 / StandardScaler().fit(split.X).scale_
             errors[BASELINE].append(knn_error(split, np.diag(scales)))
             for label, model in models.items():
-                factor, took, is_short = fit(model, split.X, split.y, seed)
-                errors[label].append(knn_error(split, factor))
+                metric, took, is_short = fit(model, split.X, split.y, seed)
+                errors[label].append(
+                    100 - 100 * sl.NeighborsClassifier(metric).fit(*split[:2]).score(*split[2:])
+                )
                 seconds[label].append(took)
                 n_short[label] += is_short
 

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 import similearn as sl
 from similearn._utils.parallel import thread_count
 from similearn.evaluation import hit_rate_at_k, ndcg
-from similearn.learners.similarity.query_adapter import QueryAdapter
 
 from .environments import interpreter
 from .tables import print_header, print_row
@@ -21,8 +20,13 @@ from .tables import print_header, print_row
 SETS = ("banking77", "cranfield")
 #: The peer may stop this far short of the default fit's top-1 accuracy.
 TOLERANCE = 0.002
-#: Epochs over which the peer's learning rate falls to zero; None keeps it constant.
-SCHEDULES = {"constant rate": [None], "linear decay": [8, 5, 3, 2, 15]}
+_RATES = [3e-3, 1e-2, 3e-2, 1e-3]
+#: The peer's grids. A decay is the epochs in which the rate falls to zero, or None.
+GRIDS = {
+    "Adam's default rate": {"rates": [1e-3], "decays": [None]},
+    "best constant rate": {"rates": _RATES, "decays": [None]},
+    "best linear decay": {"rates": _RATES, "decays": [8, 5, 3, 2, 15]},
+}
 
 
 def read(name: str, folder: Path) -> dict[str, NDArray]:
@@ -35,7 +39,7 @@ def task(queries: NDArray, documents: NDArray, relevant: NDArray) -> tuple[sl.Tw
     return X, sl.Pairs(np.add(relevant, [0, len(queries)], dtype=np.intp), n_samples=len(X))
 
 
-def timed(model: QueryAdapter, data: tuple, repeats: int) -> float:
+def timed(model: sl.QueryAdapter, data: tuple, repeats: int) -> float:
     """The median seconds of a fit, after one that loads the compiled code."""
     seconds = []
     for _ in range(repeats + 1):
@@ -63,22 +67,21 @@ def banking77(folder: Path, environments: Path | None, repeats: int) -> None:
     print_header("QueryAdapter on banking77", *columns, n_text=1)
     print_row("cosine", f"{100 * hit_rate_at_k(sl.metrics.Cosine(), *test):.2f}", "", "", "")
 
-    def measure(label: str, model: QueryAdapter) -> float:
+    def measure(label: str, model: sl.QueryAdapter) -> float:
         seconds = timed(model, train, repeats)
         print_row(label, f"{100 * hit_rate_at_k(model, *test):.2f}", f"{seconds:.3g}", "", "")
         return seconds
 
-    ours = [measure("default, with the choice of alpha", model := QueryAdapter())]
-    ours.append(measure(f"alpha={model.alpha_:.2g}", QueryAdapter(alpha=model.alpha_)))
-    measure(f"alpha={model.alpha_:.2g}, tol=0.03", QueryAdapter(alpha=model.alpha_, tol=0.03))
+    ours = [measure("default, with the choice of alpha", model := sl.QueryAdapter())]
+    ours.append(measure(f"alpha={model.alpha_:.2g}", sl.QueryAdapter(alpha=model.alpha_)))
     if environments is None:
         return
     arrays = {"queries": data["X_train"], "documents": data["documents"], "test": data["X_test"]}
     arrays |= {"labels": np.int64(data["y_train"]), "test_labels": np.int64(data["y_test"])}
     problem = {"alpha": model.alpha_, "temperature": model.temperature_, "repeats": repeats}
     problem |= {"target": hit_rate_at_k(model, *test) - TOLERANCE, "threads": thread_count(-1)}
-    for schedule, decays in SCHEDULES.items():
-        best = run_peer(arrays, problem | {"decays": decays}, environments)
+    for schedule, grid in GRIDS.items():
+        best = run_peer(arrays, problem | grid, environments)
         if best["seconds"] == np.inf:
             print_row(f"PyTorch, {schedule}", "", "never reached", "", "")
             continue
@@ -95,7 +98,7 @@ def cranfield(folder: Path) -> None:
     for fold in range(5):
         held_out = X.query_rows[fold::5]
         rows = np.setdiff1d(np.arange(len(X)), held_out)
-        seconds.append(timed(model := QueryAdapter(), (X[rows], y[rows]), 1))
+        seconds.append(timed(model := sl.QueryAdapter(), (X[rows], y[rows]), 1))
         n_kept += model.kept_identity_
         for query in held_out:
             own = y.select(y.indices[:, 0] == query)

@@ -13,8 +13,8 @@ import time
 import numpy as np
 import torch
 
-BATCH_SIZES, LEARNING_RATES = (512, 256, 128, 1024), (3e-3, 1e-2, 3e-2, 1e-3)
-MAX_EPOCHS, CHECKS_PER_EPOCH = 30, 2
+BATCH_SIZES = 512, 256, 128, 1024
+MAX_EPOCHS, CHECKS_PER_EPOCH = 60, 2
 
 
 def train(data: dict, problem: dict, setting: tuple, seed: int, limit: float) -> tuple[float, ...]:
@@ -60,7 +60,7 @@ def main(source: str, settings: str) -> None:
     train(data, problem, (512, 1e-3, 1), 0, np.inf)  # Whatever PyTorch sets up at first use.
     best = {"seconds": np.inf}
     for decay, batch_size, rate in itertools.product(
-        problem["decays"], BATCH_SIZES, LEARNING_RATES
+        problem["decays"], BATCH_SIZES, problem["rates"]
     ):
         setting, runs = (batch_size, rate, decay), []
         for seed in range(problem["repeats"]):

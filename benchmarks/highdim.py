@@ -13,7 +13,6 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 import similearn as sl
-from similearn.learners.highdim.hdsl import HDSL
 
 from .tables import print_header, print_row
 
@@ -40,7 +39,7 @@ def planted_words(n_rows, width, n_words=100, n_classes=4, seed=0):
 
 def _timed_fit(X, y, **settings):
     start = time.perf_counter()
-    model = HDSL(random_state=0, **settings).fit(X, y)
+    model = sl.HDSL(random_state=0, **settings).fit(X, y)
     return time.perf_counter() - start, model
 
 
@@ -53,7 +52,7 @@ def _peak_bytes() -> int:
 
 def _measure(seed: int) -> list[float]:
     """Peak megabytes, seconds, steps, atoms, both errors, and their paired standard error."""
-    HDSL().fit(*planted_words(100, 1000))  # Loads the kernels.
+    sl.HDSL().fit(*planted_words(100, 1000))  # Loads the kernels.
     X, y = planted_words(N_TRAIN + N_TEST, WIDTHS[-1], seed=seed)
     train, test = (X[:N_TRAIN], y[:N_TRAIN]), (X[N_TRAIN:], y[N_TRAIN:])
     seconds, model = _timed_fit(*train)
@@ -89,7 +88,7 @@ def report(repeats: int) -> None:
         "features", "features in use", "step (ms)",
         n_text=1,
     )  # fmt: skip
-    HDSL().fit(*planted_words(100, 1000))
+    sl.HDSL().fit(*planted_words(100, 1000))
     for width in WIDTHS:
         X, y = planted_words(N_TRAIN, width)
         seconds = np.median([_step_seconds(X, y) for _ in range(repeats)])

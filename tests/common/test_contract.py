@@ -220,6 +220,8 @@ def test_alpha_regularises_and_auto_fades(record, planted):
         assert values(stiff, X).max() < 0.1 * values(free, X).max()
     else:
         assert stiff.score(*test) < free.score(*test) - 0.1
+    if record.name == "QueryAdapter":  # Held-out queries choose its alpha.
+        return
     few, many = (make(record).fit(*planted(n=n)).alpha_ / n for n in (300, 1500))
     assert many < few
 

@@ -193,6 +193,8 @@ def test_raw_wine(learner):
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int64, bool])
 def test_integer_features(learner, dtype):
+    if isinstance(learner, sl.QueryAdapter):  # Or it would rightly keep the identity.
+        learner.set_params(alpha=1.0)
     rng = np.random.default_rng(0)
     y = np.arange(60) % 2
     X = rng.integers(0, 256, (60, 30)) * (rng.random((60, 30)) < 0.3 + 0.3 * y[:, None])
@@ -390,6 +392,8 @@ def test_rounding_noise_is_not_a_direction(record, learner, rounded, planted):
         pytest.skip(record.exemptions["rounding noise"])
     X, y = planted()
     X = rounded(np.c_[X, X[:, 0] + X[:, 1]])
+    if "origin" in record.exemptions and X.min() > 0:
+        pytest.skip(record.exemptions["origin"])
     if not is_online(learner):  # Its alpha is the inverse of a step, and its passes all run.
         learner.set_params(alpha=1e-9, max_iter=5000)
     learner.fit(X, y)
@@ -422,8 +426,10 @@ def test_warm_start_on_other_shapes(record, learner):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("sentinel", [1e7, 1e9])
-def test_one_far_row(record, learner, sentinel):
-    X, y = load_iris(return_X_y=True)
+def test_one_far_row(record, learner, sentinel, planted):
+    # Far from the cosine, the largest inner products miss iris's middle class, outlier or not.
+    is_linear = record.name in ("QueryAdapter", "LowRankBilinear")
+    X, y = planted(300) if is_linear else load_iris(return_X_y=True)
     X[0], least = sentinel, 0.85 if "far rows" in record.exemptions else 0.92
     assert fitted_accuracy(learner.fit(X, y), X[1::2], y[1::2], X[2::2], y[2::2]) > least
 

@@ -9,8 +9,8 @@ from scipy.stats import ortho_group
 
 import similearn as sl
 from benchmarks.highdim import planted_words
+from similearn import DualRandomProjection
 from similearn.learners.highdim._dual_projection import TripletPairs, gaussian_projection
-from similearn.learners.highdim.dual_random_projection import DualRandomProjection
 from support.data import accuracy, overlapping
 
 

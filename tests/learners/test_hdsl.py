@@ -9,8 +9,8 @@ from scipy import sparse
 
 import similearn as sl
 from benchmarks.highdim import planted_words
+from similearn import HDSL
 from similearn.learners.highdim import _hdsl_solver
-from similearn.learners.highdim.hdsl import HDSL
 from support.data import accuracy, overlapping
 
 

@@ -9,7 +9,7 @@ from scipy.optimize import approx_fprime
 from sklearn.linear_model import LogisticRegression
 
 import similearn as sl
-from similearn.learners.similarity.low_rank_bilinear import LowRankBilinear
+from similearn import LowRankBilinear
 from support.data import fitted_accuracy, planted
 
 EXACT = {"scale": None, "tol": 1e-13, "max_iter": 5000}

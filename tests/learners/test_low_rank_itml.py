@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 import similearn as sl
 from benchmarks.highdim import planted_words
-from similearn.learners.highdim.low_rank_itml import LowRankITML
+from similearn import LowRankITML
 from similearn.metrics import DiagonalPlusLowRank, Mahalanobis
 from similearn.search.index import ReferenceIndex
 from support.data import overlapping, planted

@@ -12,10 +12,10 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import normalize
 
 import similearn as sl
+from similearn import QueryAdapter
 from similearn._utils.parallel import Workers
 from similearn.evaluation import QueryKFold, hit_rate_at_k, ndcg
 from similearn.learners.similarity._relevance import from_constraints
-from similearn.learners.similarity.query_adapter import QueryAdapter
 from similearn.metrics import DiagonalPlusLowRank, LinearKernel
 from support.data import fitted_accuracy, planted
 

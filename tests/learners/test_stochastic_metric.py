@@ -11,10 +11,10 @@ from sklearn.base import clone
 from sklearn.datasets import load_wine
 
 import similearn as sl
+from similearn import StochasticMetric
 from similearn._kernels.stochastic import add_gradient
 from similearn.learners.online._stochastic import Descent, Settings, kernel_points, new_state
 from similearn.learners.online._stream import as_tuples
-from similearn.learners.online.stochastic import StochasticMetric
 from similearn.optim.losses import MARGIN_LOSSES
 from support.data import accuracy, outputs, overlapping, planted
 from support.oracles import numeric_gradient

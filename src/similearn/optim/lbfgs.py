@@ -42,7 +42,7 @@ class LBFGS:
         current = Iterate(start, *objective(start))
         yield current
         while current.gradient.any():
-            better = _line_search(objective, current, self._direction(current))
+            better = line_search(objective, current, self._direction(current))
             if better is None:
                 if not self._history:
                     return
@@ -72,7 +72,7 @@ class LBFGS:
         return direction.reshape(current.point.shape)
 
 
-def _line_search(objective: Objective, start: Iterate, direction: Array) -> Iterate | None:
+def line_search(objective: Objective, start: Iterate, direction: Array) -> Iterate | None:
     """A point that meets the weak Wolfe conditions, or at least the first of them."""
     slope = float(np.vdot(start.gradient, direction))
     if not slope < 0:

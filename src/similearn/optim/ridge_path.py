@@ -10,7 +10,7 @@ import numpy as np
 from similearn._utils.progress import Report
 from similearn._utils.typing import Array
 
-from .lbfgs import Iterate, Objective, _line_search
+from .lbfgs import Iterate, Objective, line_search
 
 _MEMORY = 8
 
@@ -78,7 +78,7 @@ class RidgePath:
             converged = bool(max(residual, gain / 2) <= tol * size)
             if converged or n_iter >= max_iter:
                 break
-            if (better := _line_search(objective, current, direction)) is None:
+            if (better := line_search(objective, current, direction)) is None:
                 # Rounding hides any gain, which is harmless if the loss has all but vanished.
                 converged = residual <= max(tol * current.value, 1e-9 * self._stiffness)
                 if converged or not self._history:

@@ -54,7 +54,8 @@ class Space:
             # Rounding noise is no direction, however weak the penalty.
             noise = 1e-8 if standardise or is_embedding else 1e-20
             if not (real := squares > noise * min(squares.max(), 1 / self.width)).all():
-                self.axes, points, squares = self.axes[:, real], points[:, real], squares[real]
+                kept = slice(real.sum()) if real[: real.sum()].all() else real  # A slice is free.
+                self.axes, points, squares = self.axes[:, kept], points[:, kept], squares[kept]
         self.points, self.squares = points.astype(dtype, copy=False), squares.astype(dtype)
 
     def to_features(self, coordinates: Array) -> Array:

@@ -14,7 +14,12 @@ from similearn._utils.validation import check_option, is_auto, warn
 from similearn.constraints import Pairs
 from similearn.constraints.checks import require_signs
 from similearn.learners._maps import Maps, behind, similarity_maps
-from similearn.learners._supervision import random_pairs, rows_used, usable_of_both_signs
+from similearn.learners._supervision import (
+    count_to_draw,
+    random_pairs,
+    rows_used,
+    usable_of_both_signs,
+)
 from similearn.learners.base import Description, resolve_alpha
 from similearn.metrics import Bilinear, DiagonalPlusLowRank, Mapped, SphereMap
 from similearn.metrics.mapped import apply_maps
@@ -207,8 +212,7 @@ class LowRankBilinear(TwoSidedLearner):
         queries = np.flatnonzero(ours >= 0)
         references = np.argsort(theirs, kind="stable")[np.count_nonzero(theirs < 0) :]
         first, stop = np.searchsorted(theirs[references], [ours[queries], ours[queries] + 1])
-        wanted: Any = self.n_constraints
-        wanted = int(np.clip(10 * len(labels.order), 2000, 200_000)) if wanted == "auto" else wanted
+        wanted = count_to_draw(labels, self.n_constraints)
         rng, size = make_generator(self.random_state), stop - first
         alike, step = draw_from_ranges(size, wanted // 2, rng)
         unlike, place = draw_from_ranges(len(references) - size, wanted - wanted // 2, rng)
