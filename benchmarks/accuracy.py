@@ -88,9 +88,8 @@ def report(names: list[str], folder: Path, n_splits: int) -> None:
             errors[BASELINE].append(knn_error(split, np.diag(scales)))
             for label, model in models.items():
                 metric, took, is_short = fit(model, split.X, split.y, seed)
-                errors[label].append(
-                    100 - 100 * sl.NeighborsClassifier(metric).fit(*split[:2]).score(*split[2:])
-                )
+                classifier = sl.NeighborsClassifier(metric).fit(split.X, split.y)
+                errors[label].append(100 - 100 * classifier.score(split.X_test, split.y_test))
                 seconds[label].append(took)
                 n_short[label] += is_short
 

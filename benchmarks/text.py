@@ -17,7 +17,7 @@ from .datasets import Split
 from .tables import print_header, print_row
 
 SETS = ("dexter", "newsgroups_pcmac", "webkb")
-BASELINE = "cosine, k tuned"
+NEIGHBOURS = {"k = 3": [3], "k tuned": [1, 3, 5, 9, 15, 25, 45]}
 
 
 def learners() -> list:
@@ -41,17 +41,22 @@ def splits(name: str, folder: Path) -> Iterator[Split]:
         yield Split(X[train], y[train], X[test], y[test])
 
 
-def mistakes(classifier, split: Split) -> np.ndarray:
-    return 100.0 * (classifier.fit(split.X, split.y).predict(split.X_test) != split.y_test)
+def mistakes(metric, split: Split) -> list[np.ndarray]:
+    """For each choice of k, 100 at each test row that k-NN gets wrong."""
+    rules = [
+        GridSearchCV(sl.NeighborsClassifier(metric), {"n_neighbors": ks})
+        for ks in NEIGHBOURS.values()
+    ]
+    return [
+        100.0 * (rule.fit(split.X, split.y).predict(split.X_test) != split.y_test) for rule in rules
+    ]
 
 
-def measure(name: str, folder: Path, models: list) -> dict[str, str]:
-    """A cell for each row: the error, the gain with its paired standard error, and the time."""
-    folds, cosine = list(splits(name, folder)), sl.NeighborsClassifier(sl.metrics.Cosine())
-    tuned = GridSearchCV(cosine, {"n_neighbors": [1, 3, 5, 9, 15, 25, 45]})
-    baseline = np.concatenate([mistakes(tuned, split) for split in folds])
-    plain = np.concatenate([mistakes(cosine, split) for split in folds])
-    cells = {"cosine": f"{plain.mean():.1f}", BASELINE: f"{baseline.mean():.1f}"}
+def measure(name: str, folder: Path, models: list) -> dict[str, list[str]]:
+    """For each row: the error and its gain with a paired standard error, twice; and the time."""
+    folds = list(splits(name, folder))
+    baseline = np.hstack([mistakes(sl.metrics.Cosine(), split) for split in folds])
+    cells = {"cosine": [*(f"{error:.1f}" for error in baseline.mean(axis=1)), ""]}
     for model in models:
         label, errors, seconds = f"`{repr(model).removesuffix('()')}`", [], []
         print(f"{name}: {label}", file=sys.stderr)
@@ -60,18 +65,24 @@ def measure(name: str, folder: Path, models: list) -> dict[str, str]:
                 began = time.perf_counter()
                 metric = clone(model).set_params(random_state=0).fit(split.X, split.y).metric_
                 seconds.append(time.perf_counter() - began)
-                errors.append(mistakes(sl.NeighborsClassifier(metric), split))
+                errors.append(mistakes(metric, split))
         except MemoryError:
-            cells[label] = "too wide"
+            cells[label] = ["too wide", "", ""]
             continue
-        gains = baseline - np.concatenate(errors)
-        gain = f"{gains.mean():+.1f} ± {gains.std(ddof=1) / np.sqrt(len(gains)):.1f}"
-        cells[label] = f"{np.concatenate(errors).mean():.1f} ({gain}), {np.median(seconds):.2g} s"
+        cells[label] = [*map(compared, np.hstack(errors), baseline), f"{np.median(seconds):.2g}"]
     return cells
+
+
+def compared(errors: np.ndarray, baseline: np.ndarray) -> str:
+    gains = baseline - errors
+    return (
+        f"{errors.mean():.1f} ({gains.mean():+.1f} ± {gains.std(ddof=1) / np.sqrt(len(gains)):.1f})"
+    )
 
 
 def report(names: list[str], folder: Path) -> None:
     columns = [measure(name, folder, learners()) for name in names]
-    print_header("Error on text, % (gain ± s.e.), and time to fit", "", *names, n_text=1)
+    titles = [f"{name}, {title}" for name in names for title in (*NEIGHBOURS, "seconds")]
+    print_header("Error on text, % (gain over the cosine ± s.e.)", "", *titles, n_text=1)
     for label in columns[0]:
-        print_row(label, *(column[label] for column in columns))
+        print_row(label, *(cell for column in columns for cell in column[label]))

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import similearn as sl
 from benchmarks import accuracy as accuracy_suite
-from benchmarks import classifiers, clustering, jsl_speed, scoring
+from benchmarks import adapter, classifiers, clustering, jsl_speed, online, scoring, text
 from benchmarks.datasets import Split
 from support import oracles
-from support.data import accuracy, overlapping
+from support.data import accuracy, overlapping, planted
 
 
 def test_scoring_equals_the_oracles():
@@ -85,3 +86,42 @@ def test_few_labels_leave_the_other_rows_as_landmarks(tmp_path):
     _, split = next(classifiers.splits("iris", tmp_path))
     assert len(classifiers.fit(sl.JSL(), split, 5, seed=0).landmarks_) == 50
     assert len(classifiers.fit(sl.SLLC(), split, 5, seed=0).reasonable_rows_) == 15
+
+
+def table_rows(capsys):
+    lines = [line for line in capsys.readouterr().out.splitlines() if line.startswith("|")]
+    return [line[2:-2].split(" | ") for line in lines[2:]]
+
+
+def test_plain_loops_reach_the_same_matrices(capsys):
+    online.report(repeats=1, n_tuples=300)
+    rows = table_rows(capsys)
+    assert len(rows) == len(online.CASES)
+    assert all(float(row[1]) > 10 and float(row[-1]) < 1e-7 for row in rows)
+
+
+def test_text_table(tmp_path, capsys):
+    X, y = planted(600)
+    counts = sparse.csr_array(np.c_[np.maximum(X, 0), np.maximum(-X, 0)].repeat(2, axis=1))
+    (tmp_path / "text").mkdir()
+    arrays = {name: getattr(counts, name) for name in ("data", "indices", "indptr", "shape")}
+    is_test = np.arange(600) >= 300
+    np.savez(tmp_path / "text" / "webkb.npz", format="csr", y=y, is_test=is_test, **arrays)
+    text.report(["webkb"], tmp_path)
+    cells = {label: cell.replace("(", "").split() for label, cell, *_ in table_rows(capsys)}
+    error, gain = map(float, cells["`S2Net`"][:2])
+    assert gain > 10
+    assert error + gain == pytest.approx(float(cells["cosine"][0]), abs=0.11)
+
+
+def test_retrieval_table(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    documents, relevant = rng.normal(size=(40, 8)), np.c_[np.arange(100), np.arange(100) % 40]
+    documents /= np.linalg.norm(documents, axis=1, keepdims=True)
+    queries = documents[relevant[:, 1]] @ rng.normal(size=(8, 8))
+    (tmp_path / "embeddings").mkdir()
+    arrays = {"queries": queries, "documents": documents, "relevant": relevant}
+    np.savez(tmp_path / "embeddings" / "cranfield_minilm.npz", **arrays)
+    adapter.report(["cranfield"], tmp_path, None, repeats=1)
+    [[cosine, adapted, *_]] = table_rows(capsys)
+    assert float(cosine) < 0.5 < 0.8 < float(adapted)

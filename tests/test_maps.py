@@ -80,3 +80,37 @@ def test_kernel_pca_of_what_is_no_kernel(monkeypatch):
     monkeypatch.setenv("SIMILEARN_MEMORY_LIMIT", "1e4")
     with pytest.raises(MemoryError, match="fewer landmarks"):
         KernelPCAMap.spanning(RBFKernel(), X)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_a_learned_cosine_is_the_cosine_of_the_mapped_rows(container):
+    rng = np.random.default_rng(0)
+    X, L = rng.normal(size=(6, 4)), rng.normal(size=(2, 4))
+    X[2] = 0
+    M, metric = L.T @ L, sl.metrics.Cosine(factor=L)
+    norms = np.sqrt(np.maximum(np.diag(X @ M @ X.T), 1e-30))
+    assert_allclose(metric.pairwise(container(X)), X @ M @ X.T / np.outer(norms, norms))
+    assert_allclose(metric.matrix(), M)
+    with pytest.raises(ValueError, match="expects 4"):
+        metric.pairwise(X[:, :3])
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("size", [1e-200, 1.0, 1e200])
+def test_sphere_map_at_any_size(container, size):
+    X = container(size * np.array([[3.0, -4.0], [0, 0]]))
+    for constant, expected in (
+        (0, [[0.6, -0.8], [0, 0]]),
+        (12 * size, [[3 / 13, -4 / 13, 12 / 13], [0, 0, 1]]),
+    ):
+        mapped = sl.metrics.SphereMap(constant=constant).transform(X)
+        assert sparse.issparse(mapped) == sparse.issparse(X)
+        assert_allclose(sparse.csr_array(mapped).toarray(), expected)
+
+
+def test_each_side_has_its_own_maps():
+    double, triple = sl.metrics.ColumnMap([2.0]), sl.metrics.ColumnMap([3.0])
+    metric = sl.metrics.Mapped([double], sl.metrics.Euclidean(), reference_maps=[triple])
+    assert_allclose(metric.pairwise([[1.0], [2.0]]), [[1, 4], [1, 2]])
+    assert not metric.symmetric
+    assert not metric.triangle_inequality

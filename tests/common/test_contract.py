@@ -214,7 +214,6 @@ def test_bad_parameters_are_named(record, data, name, value):
 def test_alpha_regularises_and_auto_fades(record, planted):
     (X, y), test = planted(), planted(seed=1)
     weak = 1e-4 if record.family == "classifiers" else 0.1  # Their loss is a mean, not a sum.
-    weak = 3 if record.name == "RDML" else weak  # Its steps are 1 / alpha, however long that is.
     free, stiff = (make(record, alpha=alpha).fit(X, y) for alpha in (weak, 1e6))
     if record.name in PENALISE_NORM:
         assert values(stiff, X).max() < 0.1 * values(free, X).max()

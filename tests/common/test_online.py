@@ -131,6 +131,35 @@ def test_a_bad_batch_loses_nothing(learner):
 
 def test_a_column_that_the_first_batch_hid_is_reported(learner):
     X, y = planted()
-    learner.partial_fit(X * [1, 1, 1, 1, 1, 0], y)
-    with pytest.warns(sl.DataWarning, match="1 columns were constant in the first batch"):
-        learner.partial_fit(X, y)
+    hidden = np.c_[X[:, :5], np.full(150, 0.1)]
+    learner.partial_fit(hidden, y).partial_fit(hidden, y)
+    for batch in (X, hidden + 1):
+        with pytest.warns(sl.DataWarning, match="1 columns were constant in the first batch"):
+            learner.partial_fit(batch, y)
+
+
+def test_a_batch_of_nothing_but_copies_is_skipped(learner, stream):
+    X, y = stream
+    expected = learner.partial_fit(X, y).metric_
+    with pytest.warns(sl.DataWarning, match="batch was skipped"):
+        learner.partial_fit(np.ones_like(X), y)
+    assert learner.metric_ is expected
+
+
+def test_small_batches_do_not_undo_what_was_learned(learner, stream):
+    X, y = stream
+    before = learner.fit(X, y).score(X, y), learner.alpha_
+    for first in range(0, 200, 2):
+        rows = np.unique(y.indices[first : first + 2])
+        learner.partial_fit(X[rows], y.select([first, first + 1])[rows])
+    assert learner.score(X, y) > before[0] - 0.03
+    assert learner.alpha_ == before[1]
+
+
+def test_a_warm_start_keeps_the_scaling_and_the_columns(learner):
+    X, y = planted()
+    frame = pd.DataFrame(X, columns=list("abcdef"))
+    maps = learner.set_params(warm_start=True).fit(frame, y).maps_
+    assert learner.fit(frame[:30] + 1, y[:30]).maps_ is maps
+    with pytest.raises(ValueError, match="same order"):
+        learner.fit(frame[list("bacdef")], y)

@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_wine
 
 import similearn as sl
-from support.data import accuracy, outputs
+from support.data import accuracy, is_online, outputs
 
 VARIANTS = [
     sl.MMC(form="diagonal", random_state=0),
@@ -22,6 +22,17 @@ VARIANTS = [
     sl.RegularizedMahalanobis(loss="squared_hinge", penalty="l1"),
     sl.RegularizedMahalanobis(loss="smooth_hinge", form="diagonal"),
     sl.RegularizedMahalanobis(penalty=("trace", "laplacian"), form="low_rank", n_components=3),
+    sl.CSML(init="whitened", n_components=5, random_state=0),
+    sl.S2Net(n_components=3, random_state=0),
+    sl.HDSL(search="heuristic", random_state=0),
+    sl.LowRankITML(form="identity_plus_low_rank", random_state=0),
+    sl.LowRankITML(basis="class_means", random_state=0),
+    sl.DualRandomProjection(projection=10, random_state=0),
+    sl.AROMA(prior="zero", random_state=0),
+    sl.LORETA(n_components=3, init="random", random_state=0),
+    sl.SiLA(form="full", random_state=0),
+    sl.SiLA(form="diagonal", random_state=0),
+    sl.RDML(step="shortened", alpha=30, max_iter=2, random_state=0),
     sl.JSL(similarity="mahalanobis", random_state=0),
     sl.JSL(similarity="rbf", per_class=True, random_state=0),
     sl.SLLC(kernel="rbf"),
@@ -58,4 +69,7 @@ def test_is_saved_and_resumes(learner, tmp_path):
     loaded = sl.load(tmp_path / "model.slm")
     assert_array_equal(outputs(loaded, X), outputs(learner, X))
     loaded.set_params(warm_start=True).fit(X, y)
+    if is_online(learner):  # It goes on learning, as the original would.
+        learner.set_params(warm_start=True).fit(X, y)
+        assert_array_equal(outputs(loaded, X), outputs(learner, X))
     assert loaded.objective_ == pytest.approx(learner.objective_, rel=0.05)

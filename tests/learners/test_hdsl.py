@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.datasets import load_wine
 
 import similearn as sl
 from benchmarks.highdim import planted_words
@@ -131,3 +132,10 @@ def test_bad_settings(settings, width, message):
     X, triplets = tiny()
     with pytest.raises(ValueError, match=message):
         HDSL(**settings).fit(X[:, :width], triplets)
+
+
+def test_a_warm_start_keeps_to_a_smaller_budget():
+    X, y = load_wine(return_X_y=True)
+    model = HDSL(max_atoms=8, warm_start=True, random_state=0).fit(X, y)
+    assert len(model.atoms_) > 2
+    assert len(model.set_params(max_atoms=2).fit(X, y).atoms_) <= 2

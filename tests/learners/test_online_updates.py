@@ -138,6 +138,7 @@ def test_sila_update(form, alpha, d, container):
     assert model.metric_.symmetric == (form != "full")
 
 
+@pytest.mark.filterwarnings("ignore:RDML's matrix has become singular")
 @WIDTHS
 @pytest.mark.parametrize(
     ("cls", "oracle", "settings"),
@@ -169,11 +170,11 @@ def test_gcosla_on_sparse_rows():
 def test_the_shortened_step_ends_on_the_edge_of_the_cone_and_stays_there():
     X = np.array([[0.0, 0], [2, 1], [1, -3]])
     model = sl.RDML(step="shortened", alpha=0.1, scale=None)
-    first = model.partial_fit(X, sl.Pairs([[0, 1]], n_samples=3)).metric_.matrix()
-    assert_allclose(first, np.eye(2) - np.outer(X[1], X[1]) / 5, atol=1e-9)
-    assert_array_equal(
-        model.partial_fit(X, sl.Pairs([[0, 2]], n_samples=3)).metric_.matrix(), first
-    )
+    for pair in ([0, 1], [0, 2]):
+        with pytest.warns(sl.DataWarning, match="singular"):
+            M = model.partial_fit(X, sl.Pairs([pair], n_samples=3)).metric_.matrix()
+        assert_allclose(M, np.eye(2) - np.outer(X[1], X[1]) / 5, atol=1e-9)
+    assert model.n_updates_ == 1
     assert model.cumulative_loss_[1] > model.cumulative_loss_[0]
 
 
@@ -276,3 +277,13 @@ def test_steps_that_overflow_are_refused():
     X, labels = planted()
     with pytest.raises(ValueError, match=r"diverged.*Raise alpha"):
         sl.RDML(alpha=1e-300, scale=None, step="projected").fit(1e100 * X, labels)
+
+
+def test_lego_takes_no_bounds_from_pairs_of_weight_zero_nor_from_losses():
+    X, labels = overlapping(60, 3)
+    y = pairs(labels)
+    counts = np.arange(400) % 2
+    y = y._replace(weights=counts, values=np.where(counts, 2.0, 1e3))
+    model = sl.LEGO(bounds="values").fit(X, y)
+    model.set_params(bounds=(5, 50)).losses(X, y)
+    assert_array_equal(model.bounds_, [4, 4])

@@ -110,8 +110,7 @@ def test_optimum_from_labels():
 
     D, theirs = rng.normal(size=(5, 4)), np.array([0, 1, 1, 2, np.nan])
     grades = np.where(y[:, None] == theirs, 1.0, -1)
-    with pytest.warns(sl.DataWarning, match="1 rows have no label"):
-        model = QueryAdapter(alpha=0.1, **EXACT).fit(sl.TwoSided(X, D), np.r_[y, theirs])
+    model = QueryAdapter(alpha=0.1, **EXACT).fit(sl.TwoSided(X, D), np.r_[y, theirs])
     assert_optimal(model, X, D, grades, (grades > 0) / (grades > 0).sum(axis=1, keepdims=True))
 
 

@@ -79,6 +79,21 @@ def distance_map(X: Matrix, scale: str | None) -> ColumnMap:
     return ColumnMap(scales / unit, centre=columns.centre, reach=columns.reach)
 
 
+def differ_in_units(maps: Maps, others: Maps) -> bool:
+    """Whether two fits of the same maps were to rows that differ in size ten times or more."""
+
+    def layout(steps: Maps) -> list[tuple[type, bool]]:
+        return [(type(step), bool(getattr(step, "constant", 0))) for step in steps]
+
+    def unit(step: FeatureMap) -> float:
+        if isinstance(step, ColumnMap):
+            return 1 / float(np.median(step.scales[step.scales > 0]))
+        return getattr(step, "unit", 1.0)
+
+    are_alike = bool(maps) and layout(maps) == layout(others)
+    return are_alike and not 0.1 < unit(maps[0]) / unit(others[0]) < 10
+
+
 def behind(maps: Maps, metric: Metric) -> Metric:
     """A metric on the mapped rows, as one on the rows of X."""
     return Mapped(maps, metric) if maps else metric

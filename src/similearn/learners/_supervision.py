@@ -11,7 +11,7 @@ from similearn._utils.typing import Array, Matrix, Seed
 from similearn._utils.validation import check_option, warn
 from similearn.constraints import Constraints, Pairs, Triplets
 from similearn.constraints.checks import require_signs
-from similearn.learners.base import usable_pairs, warn_of_copies
+from similearn.learners.base import AllSkippedError, usable_pairs, warn_of_copies
 from similearn.metrics import Euclidean
 from similearn.optim.comparisons import Comparisons
 from similearn.search import as_constraints
@@ -123,7 +123,7 @@ def usable(constraints: Any, points: Matrix, keep: tuple[bool, ...] = ()) -> Any
     kept = constraints.select(~hopeless & (constraints.weights > 0))
     cause = "the far pair is at distance zero, or is the near pair again"
     if not kept.n_constraints:
-        raise ValueError(
+        raise AllSkippedError(
             f"No metric can meet any of the {constraints.kind}: in each, {cause}. "
             "Drop the duplicate rows and the contradictions."
         )

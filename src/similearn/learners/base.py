@@ -181,6 +181,10 @@ class MetricLearner(BaseEstimator):
             )
 
 
+class AllSkippedError(ValueError):
+    """None of the constraints is usable."""
+
+
 def usable_pairs(pairs: Pairs, coincide: Array, keep: tuple[bool, ...] = ()) -> Pairs:
     """Drop the pairs that no metric can affect (`coincide`), and warn of doubtful ones.
 
@@ -201,7 +205,9 @@ def usable_pairs(pairs: Pairs, coincide: Array, keep: tuple[bool, ...] = ()) -> 
     stays = ~coincide | (np.isin(pairs.similar, keep) & (left != right))
     usable = pairs.select(stays & (pairs.weights > 0))
     if not pairs.weights[~coincide].any():
-        raise ValueError("Every pair joins two equal items, so no metric can change its distance.")
+        raise AllSkippedError(
+            "Every pair joins two equal items, so no metric can change its distance."
+        )
     if problems:
         warn("; ".join(problems) + ".")
     return usable

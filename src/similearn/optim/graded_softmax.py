@@ -100,7 +100,8 @@ class QueryBlock:
             rest = np.maximum(1 - shares[:, : len(listed)].sum(axis=1), 1e-300)
             counts = rest / shares[:, len(listed) :].sum(axis=1)
             # Where the pool holds nearly everything, `rest` is rounding, and must not be magnified.
-            self._log_counts = np.log(np.clip(counts, 1, self._n_documents))[:, None]
+            most = np.where(rest > 1e-4, np.inf, self._n_documents)
+            self._log_counts = np.log(np.clip(counts, 1, most))[:, None]
 
     def _scan(self, parts: Sequence[Product], owners: Array, k: int) -> tuple[Array, Array]:
         """Of each query's unjudged documents, the k of highest score, and log Σ exp over all."""

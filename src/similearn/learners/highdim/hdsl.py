@@ -162,7 +162,10 @@ class HDSL(InnerProductEmbedding, VectorLearner):
             raise ValueError("X is too large for this alpha. Rescale it, or use alpha='auto'.")
         is_cheap = problem.n_filled * problem.work <= _CHEAP_SEARCH
         exact = self.search == "exact" or (self.search == "auto" and is_cheap)
-        start = Atoms(self.atoms_, self.signs_, self.weights_) if self._resumes else None
+        start = None
+        if self._resumes:
+            kept = slice(self.max_atoms)  # The heaviest.
+            start = Atoms(self.atoms_[kept], self.signs_[kept], self.weights_[kept])
         with progress_bar("HDSL", self.max_iter, show=self.verbose) as report:
             outcome = solve(
                 problem, 1 / alpha, start, exact=exact, max_atoms=self.max_atoms,

@@ -1,5 +1,6 @@
 """`fit` and `partial_fit`, for a learner that is defined by its update."""
 
+import copy
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -7,6 +8,7 @@ from contextlib import AbstractContextManager
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,7 +19,7 @@ from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn._utils.validation import check_real, is_auto, warn
 from similearn.constraints import Pairs
-from similearn.learners._maps import Maps, require_different_rows
+from similearn.learners._maps import Maps, differ_in_units, require_different_rows
 from similearn.learners._supervision import (
     count_to_draw,
     triplets_of_pairs,
@@ -25,7 +27,7 @@ from similearn.learners._supervision import (
     usable_of_both_signs,
 )
 from similearn.learners._vectors import VectorLearner
-from similearn.learners.base import check_warm_width
+from similearn.learners.base import AllSkippedError
 from similearn.metrics import ColumnMap, Metric
 from similearn.metrics.mapped import apply_maps
 from similearn.search.sampling import make_generator
@@ -99,14 +101,20 @@ class OnlineLearner(VectorLearner, ABC):
     def partial_fit(self, X: Items, y: Any) -> Self:
         """Make one pass over a batch: the constraints in y, in order, on the rows of this X.
 
-        Labels give tuples within the batch. The first batch fixes the scaling of the columns.
+        Labels give tuples within the batch, and so do pairs for a learner of triplets. The first
+        batch fixes the scaling of the columns.
         """
         resumes = hasattr(self, "metric_")
         X, y = self._check_batch(X, y, whole=False, resumes=resumes)
         if resumes:
             _warn_of_ignored_columns(self.maps_, X)
         points = self._points(X) if resumes else self._fit_points(X, resumes=False)
-        self._learn(points, self._stream(points, y, whole=False), 1)
+        try:
+            self._learn(points, self._stream(points, y, whole=False), 1)
+        except AllSkippedError as error:
+            if not resumes:
+                raise
+            warn(f"The batch was skipped. {error}")
         return self
 
     def losses(self, X: Items, y: Any) -> Array:
@@ -117,9 +125,10 @@ class OnlineLearner(VectorLearner, ABC):
         """
         check_is_fitted(self)
         X, y = self._check_batch(X, y, whole=False, resumes=True)
-        points, parts = self._points(X), []
-        with self._updater(dict(self.state_), points) as update:
-            for tuples in self._stream(points, y, whole=False).one_pass(self._generator()):
+        model, points, parts = copy.copy(self), self._points(X), []
+        stream = model._stream(points, y, whole=False)
+        with model._updater(dict(self.state_), points) as update:
+            for tuples in stream.one_pass(self._generator()):
                 idle = tuples._replace(weights=np.zeros_like(tuples.weights))
                 parts.append(tuples.weights * _in_short_calls(update, idle)[0])
         return np.concatenate(parts)
@@ -135,7 +144,9 @@ class OnlineLearner(VectorLearner, ABC):
                     f"{name} was {self.structure_[name]!r} when learning began, and cannot change "
                     "while it goes on. Set it back, or call fit with warm_start=False."
                 )
-        X, kind = self._check_fit_input(X, y, reset=whole or not resumes)
+        # A warm start has its own error for another width, but not for other names.
+        is_plain_warm_start = whole and not hasattr(X, "columns")
+        X, kind = self._check_fit_input(X, y, reset=not resumes or is_plain_warm_start)
         if kind != "labels":
             return X, y
         # In one batch of many, a class with a single row is no cause for a warning.
@@ -144,15 +155,14 @@ class OnlineLearner(VectorLearner, ABC):
         return X[rows[as_given]], Labels(labels.classes, labels.codes[as_given])
 
     def _fit_points(self, X: Matrix, *, resumes: bool) -> Matrix:
-        """Fit the maps, and unless it `resumes`, begin. A state does not depend on the units."""
-        as_given = self.scale is None and not is_auto(self.alpha, "alpha")
-        self.maps_: Maps = self._fit_maps(X, as_given=as_given)
-        points = self._points(X)
+        """Fit the maps and begin. If it `resumes`, the maps change only for X in other units."""
+        maps = self._fit_maps(X, as_given=self.scale is None and not is_auto(self.alpha, "alpha"))
         if resumes:
-            check_warm_width(self.structure_["width"], points.shape[1])
-            return points
+            self.maps_: Maps = maps if differ_in_units(maps, self.maps_) else self.maps_
+            return self._points(X)
+        self.maps_ = maps
+        points = self._points(X)
         self.structure_: dict[str, Any] = {name: getattr(self, name) for name in self._structure}
-        self.structure_["width"] = points.shape[1]
         self.n_steps_ = self.n_updates_ = 0
         self.loss_steps_, self.cumulative_loss_ = np.zeros(0, np.int64), np.zeros(0)
         self.state_: State = self._start(points, self._generator())
@@ -241,8 +251,9 @@ def _is_finite(value: Any) -> bool:
 def _warn_of_ignored_columns(maps: Maps, X: Matrix) -> None:
     for step in maps:
         if isinstance(step, ColumnMap) and len(ignored := np.flatnonzero(step.scales == 0)):
-            columns = X[:, ignored]
-            if n_varying := (columns.max(axis=0) != columns.min(axis=0)).sum():
+            ends = [X[:, ignored].min(axis=0), X[:, ignored].max(axis=0)]
+            ends = [end.toarray().ravel() if sparse.issparse(end) else end for end in ends]
+            if n_varying := np.sum(~np.isclose(ends, step.centre[ignored], atol=0).all(axis=0)):
                 warn(
                     f"{n_varying} columns were constant in the first batch, so the metric ignores "
                     "them. Begin with a larger batch, or scale X yourself and set scale=None."

@@ -175,7 +175,7 @@ def _squared_values(y: Any) -> Array:
             "bounds='values' needs Pairs(..., values=), with a measured distance for each pair "
             "that is a number and not negative."
         )
-    return np.square(values, dtype=np.float64)
+    return np.square(values[y.weights > 0], dtype=np.float64)
 
 
 def _spread_rows(points: Array, count: int = 200) -> Array:

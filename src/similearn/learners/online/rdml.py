@@ -10,7 +10,7 @@ from similearn._kernels.projected_steps import lanczos_scratch, rdml_projected
 from similearn._kernels.rows import padded, padded_square
 from similearn._kernels.simd import aligned_zeros
 from similearn._utils.typing import Matrix, Seed
-from similearn._utils.validation import check_option, check_real
+from similearn._utils.validation import check_option, check_real, warn
 from similearn.learners.base import Description
 from similearn.metrics import Mahalanobis
 from similearn.metrics.matrices import gram
@@ -40,19 +40,20 @@ class RDML(OnlineDistance):
     Parameters
     ----------
     alpha : float or "auto", default="auto"
-        α, the inverse of the step size. "auto" is 10.
+        α, the inverse of the step size. "auto" is 5.
     threshold : float, default=1.0
         b, which is a *squared* distance.
     margin : float, default=0.5
         How far from b a squared distance should be.
-    step : {"shortened", "projected"}, default="shortened"
-        The paper's Π, or the book's, which is far slower on many features.
+    step : {"projected", "shortened"}, default="projected"
+        The book's Π, or the paper's. That is far faster on many features, but once M is singular
+        it refuses most similar pairs, and warns.
     n_constraints : int or "auto", default="auto"
         How many pairs a pass draws when y is labels. "auto" is ten for each row.
     scale : "auto" or None, default="auto"
         "auto" standardises the columns, and puts two typical rows at distance 1. None with an
         explicit `alpha` does neither. The metric takes X as it is.
-    max_iter : int, default=10
+    max_iter : int, default=3
         The passes that `fit` makes, unless one changes nothing.
     shuffle : bool, default=True
         Whether `fit` takes given pairs in a random order.
@@ -86,10 +87,9 @@ class RDML(OnlineDistance):
         supervision=("labels", "pairs"),
         form="mahalanobis",
         global_optimum=False,
-        cost="O(d²) a pair; projected, O(k d²) for k ≤ d Lanczos steps",
+        cost="O(k d²) a pair, for k ≤ d Lanczos steps; shortened, O(d²)",
         reference="Jin, Wang and Zhou (2009)",
         exemptions={
-            "same digits": "on the edge of the cone, a step is as long as rounding allows",
             "far rows": FAR_ROWS,
             "sparse": DENSE_DIFFERENCES,
             "wide": WIDE,
@@ -103,10 +103,10 @@ class RDML(OnlineDistance):
         alpha: float | str = "auto",
         threshold: float = 1.0,
         margin: float = 0.5,
-        step: str = "shortened",
+        step: str = "projected",
         n_constraints: int | str = "auto",
         scale: str | None = "auto",
-        max_iter: int = 10,
+        max_iter: int = 3,
         shuffle: bool = True,
         warm_start: bool = False,
         random_state: Seed = None,
@@ -130,7 +130,7 @@ class RDML(OnlineDistance):
         check_option(self.step, "step", ("projected", "shortened"))
 
     def _auto_alpha(self, points: Matrix) -> float:
-        return 10.0
+        return 5.0
 
     def _start(self, points: Matrix, rng: np.random.Generator) -> State:
         return {"matrix" if self.step == "projected" else "factor": self._identity(points)}
@@ -150,5 +150,11 @@ class RDML(OnlineDistance):
         state[name] = held[:width, :width]
 
     def _metric(self, state: State) -> Mahalanobis:
-        is_matrix = self.step == "projected"
-        return self._distance_of(state["matrix"] if is_matrix else gram(state["factor"]))
+        if self.step == "projected":
+            return self._distance_of(state["matrix"])
+        if np.linalg.cond(factor := state["factor"]) > 1e5:
+            warn(
+                "RDML's matrix has become singular, so its shortened steps now refuse most similar "
+                "pairs. Raise alpha, or use step='projected'."
+            )
+        return self._distance_of(gram(factor))

@@ -100,7 +100,7 @@ class SiLA(OnlineSimilarity):
         },
     )
     _kind = "rows"
-    _structure = ("scale", "form")
+    _structure = ("scale", "form", "alpha")
     _allows_zero_alpha = True
 
     def __init__(

@@ -94,7 +94,7 @@ class StochasticMetric(_MethodsOfKind, Embedding, InnerProductEmbedding, OnlineL
     margin : float, default=0.2
         Unless X is taken as given, a typical d² starts at 1, and s between -1 and 1.
     alpha : float or "auto", default="auto"
-        α. "auto" is 3 / (n √n), for the n rows of the X at hand.
+        α. "auto" is 3 / (n √n), for the most rows n that a batch has had.
     learning_rate : float, default=0.5
         How far a feature's parameters move in their first step.
     batch_size : int or "auto", default="auto"
@@ -125,7 +125,8 @@ class StochasticMetric(_MethodsOfKind, Embedding, InnerProductEmbedding, OnlineL
     components_ : array of shape (n_components, n_features)
         L, for a distance.
     threshold_ : float or None
-        b, in the units of `metric_` (squared, for a distance); None until pairs have moved it.
+        b, in the units of `metric_` (squared, for a distance); None until pairs have moved it,
+        and after a cut of a full distance, which `losses` ignores too.
     objective_ : float
         The mean loss in the last pass, each before its step, without the penalty.
     cumulative_loss_, loss_steps_ : arrays
@@ -233,7 +234,8 @@ class StochasticMetric(_MethodsOfKind, Embedding, InnerProductEmbedding, OnlineL
         return () if as_given else (distance_map(X, self.scale),)
 
     def _auto_alpha(self, points: Matrix) -> float:
-        return 3 / points.shape[0] ** 1.5
+        """It never rises, or a small batch would draw what has been learned back to the start."""
+        return min(3 / points.shape[0] ** 1.5, self.alpha_ if self.n_steps_ else np.inf)
 
     def _stream(self, points: Matrix, y: Any, *, whole: bool) -> Stream:
         if isinstance(y, Triplets) and self.loss == "contrastive":
@@ -306,6 +308,7 @@ class StochasticMetric(_MethodsOfKind, Embedding, InnerProductEmbedding, OnlineL
             return Mahalanobis(factor=fix_signs(parameters.T * scales))
         factor = symmetric_root(parameters)
         if self.n_components is not None:
+            self.threshold_ = None
             factor = linalg.eigh(factor)[1].T[::-1][: self.n_components] @ factor
         return Mahalanobis(factor=fix_signs(factor * scales))
 

@@ -78,7 +78,7 @@ def from_constraints(sides: Sides, y: Any, name: str) -> Relevance:
     entries = entries.reshape(document_rows.shape)
 
     if isinstance(y, Pairs):
-        given, grades = _grades_of_pairs(y), np.zeros(len(codes))
+        given, grades = grades_of_pairs(y), np.zeros(len(codes))
         np.maximum.at(grades, entries[:, 0], given)
         counts = ((given > 0) == (grades[entries[:, 0]] > 0))[:, None]
     else:
@@ -99,7 +99,7 @@ def from_constraints(sides: Sides, y: Any, name: str) -> Relevance:
     return _checked(relevance if sides.layout else _without_selves(relevance, judged, distinct))
 
 
-def _grades_of_pairs(pairs: Pairs) -> Array:
+def grades_of_pairs(pairs: Pairs) -> Array:
     values = np.ones(pairs.n_constraints) if pairs.values is None else pairs.values
     if values.ndim != 1 or values.dtype.kind not in "biuf" or (values[pairs.similar] < 0).any():
         raise ValueError("Relevance grades (values=) must be non-negative numbers.")
@@ -128,8 +128,10 @@ def from_labels(sides: Sides, labels: Labels) -> Relevance:
     owners, ranks = _ranges(sizes)
     spread = (2 * ranks + 1) * whole[owners] // (2 * sizes[owners])
     document_rows = by_class[starts[owners] + spread]
-    if sides.layout:  # Unlabelled references are candidates too.
-        document_rows = np.r_[document_rows, by_class[: starts[0]]]
+    if sides.layout:  # Unlabelled references are candidates too, unless they copy a labelled one.
+        unlabelled = by_class[: starts[0]]
+        is_copy = np.isin(of_document[unlabelled], of_document[theirs >= 0])
+        document_rows = np.r_[document_rows, unlabelled[~is_copy]]
 
     query_rows = np.argsort(of_query, kind="stable")
     query_rows = query_rows[

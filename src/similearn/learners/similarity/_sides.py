@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.utils import Tags
 
 from similearn._utils.items import column_names
-from similearn._utils.labels import Labels
+from similearn._utils.labels import Labels, encode_labels
 from similearn._utils.typing import Array, Items, Matrix
 from similearn._utils.validation import check_count, check_features, check_vectors, warn
 from similearn.constraints import Constraints, Pairs, TwoSided
@@ -97,9 +97,14 @@ class TwoSidedLearner(InnerProductEmbedding, MetricLearner):
         self.widths_, self.column_names_ = widths, names
         return sides, self._check_supervision(X, y)
 
-    def _class_labels(self, sides: Sides, y: Any) -> Labels:
-        """Warns of unlabelled rows, and of rows of one matrix that are alone in their class."""
-        labels = self._encode_labels(y)
+    def _class_labels(self, sides: Sides, y: Any, *, uses_every_reference: bool = False) -> Labels:
+        """Warns of unused rows, and of rows of one matrix that are alone in their class."""
+        labels = encode_labels(y)
+        labels.require_contrast()
+        unused = labels.codes < 0
+        if sides.layout is not None and uses_every_reference:
+            unused &= sides.layout.is_query
+        self._warn_of_unlabelled(int(unused.sum()))
         if sides.layout is None:
             self._warn_of_small_classes(labels, 2)
         return labels

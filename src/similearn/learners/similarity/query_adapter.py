@@ -12,6 +12,7 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import Report, progress_bar
 from similearn._utils.typing import Array, Items, Matrix
 from similearn._utils.validation import check_real, is_auto, warn
+from similearn.constraints import Pairs
 from similearn.learners._maps import require_different_rows
 from similearn.learners.base import Description
 from similearn.metrics import Bilinear, DiagonalPlusLowRank
@@ -21,7 +22,7 @@ from similearn.optim.ridge_path import Outcome, RidgePath
 from ._adapter_problem import Blocks, FullProblem, LowRankProblem, Problem
 from ._adapter_space import Space
 from ._adapter_validation import MIN_QUERIES, choose_alpha, deal, first_few
-from ._relevance import Relevance, from_constraints, from_labels
+from ._relevance import Relevance, from_constraints, from_labels, grades_of_pairs
 from ._sides import Sides, TwoSidedLearner, compact
 
 #: With more documents than this for each of `n_impostors`, mining is the cheaper way.
@@ -130,6 +131,7 @@ class QueryAdapter(TwoSidedLearner):
     )
     metric_: Bilinear
     kept_identity_: bool
+    standardised_: bool
 
     def __init__(
         self,
@@ -170,7 +172,7 @@ class QueryAdapter(TwoSidedLearner):
             "Use fewer rows, or reduce the features with PCA",
         )
         if kind == "labels":
-            relevance = from_labels(sides, self._class_labels(sides, y))
+            relevance = from_labels(sides, self._class_labels(sides, y, uses_every_reference=True))
         else:
             relevance = from_constraints(sides, y, "QueryAdapter")
         if self.widths_ == (1, 1):
@@ -185,15 +187,23 @@ class QueryAdapter(TwoSidedLearner):
         ):
             problem, folds = self._pose(sides, relevance, workers)
             blocks = [block for fold in folds for block in fold]
-            last = self._last_change(problem) if self._resumes else None
+            # Under another `scale`, the last alpha is in other units.
+            resumes = self._resumes and self.standardised_ == (self.scale == "auto")
+            last = self._last_change(problem) if resumes else None
             self.temperature_ = self._set_temperature(problem, blocks)
             point, outcome = self._solve(problem, folds, last, report)
             self.metric_ = Bilinear(self._matrix(problem, point))
-        self.kept_identity_ = point is None
+        self.kept_identity_, self.standardised_ = point is None, self.scale == "auto"
         self._warn_if_short(outcome.converged, outcome.n_iter, self.max_iter)
         self.objective_, self.residual_ = outcome.objective, outcome.residual
         self.n_iter_ = max(outcome.n_iter, 1)
         return self
+
+    def score(self, X: Items, y: Any, sample_weight: Any = None) -> float:
+        """As for any learner; and as in `fit`, a pair of grade 0 is dissimilar."""
+        if isinstance(y, Pairs):
+            y = y._replace(similar=grades_of_pairs(y) > 0)
+        return super().score(X, y, sample_weight)
 
     def transform_queries(self, X: Items) -> Matrix:
         """X @ M: vectors to search an unchanged inner-product index of the documents with.
@@ -335,6 +345,8 @@ class QueryAdapter(TwoSidedLearner):
             left, right = M.left.T, M.right.T
         else:
             left, right = np.eye(len(M)), M - np.eye(*M.shape) * (M.shape[0] == M.shape[1])
+        if isinstance(problem, LowRankProblem) and len(left) < problem.form.rank:
+            return None  # No step would raise its rank.
         root = 1 / np.sqrt(self.temperature_)
         A, B = (
             problem.queries.from_features(left, root),
