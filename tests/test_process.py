@@ -3,13 +3,16 @@
 import os
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info
 
 import similearn as sl
+from similearn._utils import parallel
 from support.data import planted
 
 FIT = """
@@ -65,3 +68,28 @@ def test_concurrent_fits_agree_and_restore_blas():
         for model in pool.map(lambda _: sl.LMNN().fit(X, y), range(4)):
             assert_allclose(model.components_, expected, atol=1e-3)
     assert blas_threads() == before
+
+
+def test_blas_is_restored_beside_a_library_with_a_limit_for_each_thread(monkeypatch):
+    """As FAISS brings: a second thread finds its own limit unset, and the shared one set."""
+
+    class Library:
+        def __init__(self, store):
+            self.store = store
+
+        @property
+        def num_threads(self):
+            return getattr(self.store, "count", 4)
+
+        def set_num_threads(self, count):
+            self.store.count = count
+
+    libraries = [Library(SimpleNamespace()), Library(threading.local())]
+    monkeypatch.setattr(parallel, "_blas", lambda: SimpleNamespace(lib_controllers=libraries))
+    second = parallel._single_threaded_blas()
+    with ThreadPoolExecutor(1) as pool:
+        with parallel._single_threaded_blas():
+            pool.submit(second.__enter__).result()
+            assert pool.submit(lambda: [b.num_threads for b in libraries]).result() == [1, 1]
+        pool.submit(second.__exit__, None, None, None).result()
+    assert [library.num_threads for library in libraries] == [4, 4]

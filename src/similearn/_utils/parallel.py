@@ -36,12 +36,17 @@ def _blas() -> ThreadpoolController:
 
 @contextmanager
 def _single_threaded_blas() -> Iterator[None]:
-    """The limit may be process-wide. A thread that finds it set leaves it to its owner to lift."""
-    with ExitStack() as stack:
-        with _blas_lock:
-            if any(library.num_threads != 1 for library in _blas().lib_controllers):
-                stack.enter_context(_blas().limit(limits=1))
+    """A library's limit is the process's or the thread's. One that is set is left to its owner."""
+    with _blas_lock:
+        lowered = [(b, count) for b in _blas().lib_controllers if (count := b.num_threads) != 1]
+        for library, _ in lowered:
+            library.set_num_threads(1)
+    try:
         yield
+    finally:
+        with _blas_lock:
+            for library, count in lowered:
+                library.set_num_threads(count)
 
 
 def thread_count(n_jobs: int | None) -> int:
