@@ -25,6 +25,17 @@ def planted_views(n=150, n_noise=4, n_classes=3, seed=0):
     return np.stack([X for X, _ in draws], axis=1), draws[0][1]
 
 
+def planted_strings(n=150, n_noise=4, n_classes=3, seed=0):
+    """Three letters that tell the class, each one of eight synonyms, among random digits."""
+    rng = np.random.default_rng(seed)
+    y = np.arange(n) % n_classes
+    letters = ord("a") + 8 * ((y[:, None] + np.arange(3)) % n_classes)
+    letters = letters + rng.integers(8, size=(n, 3))
+    digits = ord("0") + rng.integers(2, size=(n, 3, min(n_noise, 6)))
+    codes = np.concatenate([letters[:, :, None], digits], axis=2).reshape(n, -1)
+    return np.array(["".join(map(chr, row)) for row in codes], object), y
+
+
 def overlapping(n=18, d=3, n_classes=3, seed=0):
     rng = np.random.default_rng(seed)
     y = np.arange(n) % n_classes
@@ -39,7 +50,7 @@ PENALISE_NORM = PENALISE_RANK | {
     "RegularizedPairMetric",
     "DualRandomProjection",
 }
-ITEM_FACTORIES = {"vector": planted, "views": planted_views}
+ITEM_FACTORIES = {"vector": planted, "views": planted_views, "string": planted_strings}
 SUPERVISION_FACTORIES = {
     "labels": lambda y: y,
     "multilabel": lambda y: np.c_[np.eye(y.max() + 1)[y], y == 0].astype(int),
@@ -65,7 +76,9 @@ def make(record, **settings):
 
 
 def plain_metric(X):
-    """The Euclidean distance between items like those of X."""
+    """The usual fixed distance between items like those of X."""
+    if X.ndim == 1:
+        return sl.metrics.Levenshtein()
     if X.ndim == 2:
         return sl.metrics.Euclidean()
     return sl.metrics.MultiviewMahalanobis(np.eye(X.shape[2]), np.ones(X.shape[1]))

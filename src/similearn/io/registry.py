@@ -7,6 +7,7 @@ from sklearn.pipeline import Pipeline
 
 from similearn import constraints, metrics, tasks
 from similearn._catalog import catalog
+from similearn.metrics.strings.operations import EditTable, Operations
 from similearn.search import ReferenceIndex
 
 
@@ -14,9 +15,9 @@ def known_classes() -> dict[str, type]:
     public = [
         getattr(module, name) for module in (metrics, tasks, constraints) for name in module.__all__
     ]
-    # FunctionMetric holds code, and the other two are only bases.
-    excluded = (metrics.FunctionMetric, metrics.Metric, constraints.Constraints)
+    # FunctionMetric holds code, an Alignment is no model, and the other two are only bases.
+    excluded = (metrics.FunctionMetric, metrics.Alignment, metrics.Metric, constraints.Constraints)
     classes = [cls for cls in public if inspect.isclass(cls) and cls not in excluded]
     classes += [record.cls for record in catalog()]
-    classes += [ReferenceIndex, Pipeline, FrozenEstimator]
+    classes += [EditTable, Operations, ReferenceIndex, Pipeline, FrozenEstimator]
     return {cls.__name__: cls for cls in classes}

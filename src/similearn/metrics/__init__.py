@@ -1,4 +1,4 @@
-"""Distances and similarities: the metric object, and the fixed metrics of the book's 2.2.1."""
+"""Distances and similarities: the metric object, and the fixed metrics of the book's 2.2."""
 
 from .base import Metric
 from .bounded import Bounded
@@ -14,8 +14,11 @@ from .minkowski import Minkowski
 from .multiview import MultiviewMahalanobis
 from .quadratic import QuadraticSimilarity
 from .rbf import RBFKernel
+from .strings.alignment import Alignment
+from .strings.unit_cost import Hamming, Levenshtein
 
 __all__ = [
+    "Alignment",
     "BallMap",
     "Bilinear",
     "Bounded",
@@ -25,7 +28,9 @@ __all__ = [
     "DiagonalPlusLowRank",
     "Euclidean",
     "FunctionMetric",
+    "Hamming",
     "KernelPCAMap",
+    "Levenshtein",
     "LinearKernel",
     "Mahalanobis",
     "Mapped",

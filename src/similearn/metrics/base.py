@@ -36,6 +36,8 @@ class Metric(Frozen, ABC):
     triangle_inequality: bool = False
     input_kind: str = "any"
     _thread_safe: bool = True
+    #: How many queries a thread of a search takes at a time.
+    _query_block: int = 256
 
     def paired(
         self, A: Items, B: Items, *, query_info: Items = None, reference_info: Items = None

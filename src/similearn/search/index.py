@@ -15,8 +15,7 @@ from similearn.metrics import Metric
 
 from .resolve import resolve_metric
 
-_QUERY_BLOCK = 256
-_REFERENCE_BLOCK = BLOCK_ENTRIES // _QUERY_BLOCK
+_REFERENCE_BLOCK = BLOCK_ENTRIES // Metric._query_block
 
 
 def top_k(
@@ -113,8 +112,9 @@ class ReferenceIndex(Frozen):
                 self.metric._push_best(encoded, references, first_row, keys[block], rows[block])
 
         width = getattr(self._encoded, "shape", (0, 100))[-1]
+        blocks = slices(shape[0], self.metric._query_block)
         with Workers(n_jobs if self.metric._thread_safe else 1) as workers:
-            workers.run(search, slices(shape[0], _QUERY_BLOCK), shape[0] * len(self) * width)
+            workers.run(search, blocks, shape[0] * len(self) * width)
         self.metric._checked(keys)
         order = np.lexsort((rows, keys))
         keys, rows = np.take_along_axis(keys, order, 1), np.take_along_axis(rows, order, 1)

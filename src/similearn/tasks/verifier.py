@@ -18,6 +18,7 @@ from similearn.constraints.checks import check_supervision, require_signs
 from similearn.evaluation import split_constraints
 from similearn.learners.base import MetricLearner
 from similearn.metrics.multiview import check_views
+from similearn.metrics.strings.alphabet import check_strings
 from similearn.search import sample_pairs
 from similearn.search.listed import closeness
 
@@ -26,6 +27,7 @@ from ._calibration import STRATEGIES, choose_threshold, fit_isotonic, fit_sigmoi
 from ._holdout import hold_out_items
 
 _PAIRS_FROM_LABELS = 20_000
+_CHECKS: dict[str, Any] = {"vector": check_vectors, "views": check_views, "string": check_strings}
 
 
 class PairVerifier(MetricTask):
@@ -192,9 +194,8 @@ class PairVerifier(MetricTask):
     ) -> Pairs:
         """Fit the learner on some items; return pairs among the others, as rows of X."""
         kind = self.metric.description.input_kind if isinstance(self.metric, MetricLearner) else ""
-        check = {"vector": check_vectors, "views": check_views}.get(kind)
-        if check and not isinstance(X, TwoSided):
-            check(X)  # Whole, so that an error names the row of X.
+        if kind in _CHECKS and not isinstance(X, TwoSided):
+            _CHECKS[kind](X)  # Whole, so that an error names the row of X.
         supervision = y if isinstance(y, Pairs) else encode_labels(y)
         train, held = hold_out_items(X, supervision, self.validation_size, rng)
         try:

@@ -1,0 +1,1 @@
+"""Learned edit distances and alignment scores."""

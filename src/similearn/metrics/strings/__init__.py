@@ -1,0 +1,1 @@
+"""Metrics on strings: text, or sequences of any hashable tokens."""

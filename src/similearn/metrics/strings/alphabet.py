@@ -1,0 +1,147 @@
+"""Strings as integer codes."""
+
+import itertools
+import sys
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from similearn._utils.frozen import read_only_view
+from similearn._utils.items import count
+from similearn._utils.typing import Array, Items
+from similearn.constraints import TwoSided
+
+#: Text, or a sequence of hashable tokens.
+String = Sequence[Any]
+_N_CHARACTERS = sys.maxunicode + 1
+
+
+def check_strings(items: Items, name: str = "X") -> list[String]:
+    """A list in which each item is a `str`, or a tuple of tokens."""
+    if isinstance(items, TwoSided):
+        sides = check_strings(items.queries, name), check_strings(items.references, name)
+        return [sides[not q][at] for q, at in zip(items.is_query, items.positions, strict=True)]
+    if hasattr(items, "columns") or hasattr(items, "tocsr"):
+        raise TypeError(
+            f"{name} must be a list of strings; got a table. Select one column, or join the "
+            "columns of each row into one string."
+        )
+    count(items)  # Refuses one bare string.
+    strings = items.tolist() if hasattr(items, "tolist") else list(items)
+    if getattr(items, "shape", ())[1:] == (1,) and any(
+        isinstance(token, str) and len(token) > 1 for (token,) in strings
+    ):
+        raise TypeError(
+            f"{name} is an array with one column, so each text would be a single token. Pass "
+            f"{name}.ravel(), or a list of lists if that is what you mean."
+        )
+    if set(map(type, strings)) <= {str}:
+        return strings
+    return [_check_string(item, f"Row {row} of {name}") for row, item in enumerate(strings)]
+
+
+def _check_string(item: Any, where: str) -> String:
+    if isinstance(item, str):
+        return str(item)
+    if isinstance(item, np.ndarray) and item.ndim == 1:
+        item = item.tolist()
+    if not isinstance(item, Sequence):
+        raise TypeError(
+            f"{where} is {item!r:.40}, not text or a list of tokens. Write a missing value as '', "
+            "and convert anything else with str or list."
+        )
+    tokens = tuple(item)
+    try:
+        hash(tokens)
+    except TypeError as error:
+        raise TypeError(f"{where} has a token that cannot be hashed ({error}).") from None
+    if any(isinstance(token, float | np.floating) and token != token for token in tokens):
+        raise ValueError(f"{where} contains NaN, which equals no token, not even itself.")
+    return tokens
+
+
+class Strings:
+    """Encoded strings, end to end: string k is `codes[starts[k] : starts[k + 1]]`."""
+
+    def __init__(self, codes: Array, starts: Array) -> None:
+        self.codes, self.starts = read_only_view(codes, np.int32), read_only_view(starts, np.intp)
+
+    @classmethod
+    def of_lengths(cls, codes: Array, lengths: Any) -> Self:
+        return cls(codes, np.r_[0, np.cumsum(lengths, dtype=np.intp)])
+
+    @property
+    def lengths(self) -> Array:
+        return np.diff(self.starts)
+
+    @property
+    def arrays(self) -> tuple[Array, Array]:
+        """As kernels take them."""
+        return self.codes, self.starts
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self),)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, rows: Array | slice) -> Self:
+        first = self.starts[:-1][rows]
+        lengths = self.starts[1:][rows] - first
+        starts = np.r_[0, np.cumsum(lengths)]
+        places = np.arange(starts[-1]) + np.repeat(first - starts[:-1], lengths)
+        return type(self)(self.codes[places], starts)
+
+    def _stack_with(self, parts: Sequence[Self]) -> Self:
+        codes, lengths = zip(*((part.codes, part.lengths) for part in parts), strict=True)
+        return self.of_lengths(np.concatenate(codes), np.concatenate(lengths))
+
+
+class Alphabet:
+    """Gives the gap the code 0, and the symbols 1, 2, ...
+
+    Any other symbol gets a code of its own, of `unseen` or more, so that it still equals itself
+    and nothing else. Tables treat all those codes as `unseen`.
+    """
+
+    def __init__(self, symbols: Iterable[Hashable] = ()) -> None:
+        self.symbols = tuple(symbols)
+        self._codes = {symbol: code for code, symbol in enumerate(self.symbols, 1)}
+        if len(self._codes) < len(self.symbols):
+            raise ValueError("An alphabet cannot have the same symbol twice.")
+        self.unseen = len(self.symbols) + 1
+        self._fresh_codes = itertools.count(self.unseen + _N_CHARACTERS)
+
+    def code(self, token: Hashable) -> int:
+        if (code := self._codes.get(token)) is not None:
+            return code
+        if isinstance(token, str) and len(token) == 1:
+            return self.unseen + ord(token)
+        return self._codes.setdefault(token, next(self._fresh_codes))
+
+    def encode(self, strings: list[String]) -> Strings:
+        """From what `check_strings` returns."""
+        lengths = np.fromiter(map(len, strings), np.intp, len(strings))
+        try:
+            text = "".join(strings)  # type: ignore[arg-type]
+        except TypeError:
+            tokens = itertools.chain.from_iterable(strings)
+            return Strings.of_lengths(np.fromiter(map(self.code, tokens), np.int32), lengths)
+        points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+        table = np.zeros(points.max(initial=0) + 1, np.int32)
+        table[points] = 1
+        for point in np.flatnonzero(table).tolist():
+            table[point] = self.code(chr(point))
+        return Strings.of_lengths(table[points], lengths)
+
+
+def symbols_of(strings: Iterable[String]) -> tuple[Hashable, ...]:
+    """The distinct symbols, in an order that does not depend on that of the strings."""
+    found = set(itertools.chain.from_iterable(strings))
+    symbols = [token.item() if isinstance(token, np.generic) else token for token in found]
+    try:
+        return tuple(sorted(symbols))
+    except TypeError:
+        return tuple(sorted(symbols, key=repr))
