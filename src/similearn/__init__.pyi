@@ -54,6 +54,10 @@ from .learners.similarity.csml import CSML as CSML
 from .learners.similarity.low_rank_bilinear import LowRankBilinear as LowRankBilinear
 from .learners.similarity.query_adapter import QueryAdapter as QueryAdapter
 from .learners.similarity.s2net import S2Net as S2Net
+from .learners.strings.bilenko_mooney import BilenkoMooney as BilenkoMooney
+from .learners.strings.oncina_sebban import OncinaSebban as OncinaSebban
+from .learners.strings.ristad_yianilos import RistadYianilos as RistadYianilos
+from .learners.strings.state_machine import ConstrainedStateMachine as ConstrainedStateMachine
 from .search import mine_pairs as mine_pairs
 from .search import mine_triplets as mine_triplets
 from .search import sample_pairs as sample_pairs

@@ -40,6 +40,10 @@ from .learners.similarity.csml import CSML
 from .learners.similarity.low_rank_bilinear import LowRankBilinear
 from .learners.similarity.query_adapter import QueryAdapter
 from .learners.similarity.s2net import S2Net
+from .learners.strings.bilenko_mooney import BilenkoMooney
+from .learners.strings.oncina_sebban import OncinaSebban
+from .learners.strings.ristad_yianilos import RistadYianilos
+from .learners.strings.state_machine import ConstrainedStateMachine
 
 _LEARNERS: tuple[type[MetricLearner], ...] = (
     LMNN,
@@ -76,6 +80,10 @@ _LEARNERS: tuple[type[MetricLearner], ...] = (
     HDSL,
     DualRandomProjection,
     LowRankITML,
+    RistadYianilos,
+    OncinaSebban,
+    BilenkoMooney,
+    ConstrainedStateMachine,
     JSL,
     SLLC,
     GuoYing,

@@ -201,6 +201,12 @@ def test_verbose_shows_progress_on_standard_error(record, data, capsys):
         ("shuffle", "yes"),
         ("learning_rate", 0),
         ("batch_size", 0),
+        ("smoothing", "best"),
+        ("symmetric", "yes"),
+        ("per_symbol", "yes"),
+        ("n_states", 0),
+        ("n_states", 1000),
+        ("context", "vowels"),
     ],
 )
 def test_bad_parameters_are_named(record, data, name, value):

@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 import similearn as sl
 from similearn.evaluation import pair_auc
-from support.data import is_similarity, make, plain_metric
+from support.data import make, plain_metric
 
 
 @pytest.fixture
@@ -34,12 +34,12 @@ def test_one_sign(record, case, sign):
         with pytest.raises(ValueError, match="similar pairs"):
             learner.fit(X, only)
         return
-    if is_similarity(learner):
+    if learner.fit(X, only).metric_.greater_is_closer:
         stiff = clone(learner).set_params(alpha=1e9).fit(X, only)
-        assert learner.fit(X, only).score(X, pairs) > stiff.score(X, pairs) + 0.1
+        assert learner.score(X, pairs) > stiff.score(X, pairs) + 0.1
         return
     items = X[only.indices[:, 0]], X[only.indices[:, 1]]
-    learned = learner.fit(X, only).metric_.paired(*items).mean()
+    learned = learner.metric_.paired(*items).mean()
     prior = learner.set_params(alpha=1e9).fit(X, only).metric_.paired(*items).mean()
     assert learned < 0.95 * prior if sign else learned > 1.05 * prior
 
@@ -53,9 +53,14 @@ def test_sign_spellings(case):
 
 
 @pytest.mark.parametrize("sign", [True, False])
-def test_pair_of_an_item_with_itself(case, sign):
+def test_pair_of_an_item_with_itself(record, case, sign):
     learner, X, pairs = case
     expected = learner.fit(X, pairs).metric_.pairwise(X)
+    if sign and "self pairs" in record.exemptions:
+        assert (
+            learner.fit(X, with_extra(pairs, [[3, 3]], [sign])).metric_(X[3], X[3]) < expected[3, 3]
+        )
+        return
     with pytest.warns(sl.DataWarning, match="with itself"):
         learner.fit(X, with_extra(pairs, [[3, 3]], [sign]))
     assert_allclose(learner.metric_.pairwise(X), expected)

@@ -12,7 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def _digest_of_shared_code() -> str:
     folder = files(__package__)
-    names = ("compiler.py", "rows.py", "simd.py", "tiles.py", "strings/slots.py")
+    names = ("compiler.py", "heaps.py", "rows.py", "simd.py", "tiles.py", "strings/slots.py")
     return hashlib.sha256(b"".join((folder / n).read_bytes() for n in names)).hexdigest()[:8]
 
 

@@ -4,28 +4,10 @@ import numpy as np
 
 from similearn._utils.typing import Array
 
-from .compiler import helper, kernel
+from .compiler import kernel
+from .heaps import replace_worst
 from .simd import first_lane, lanes_below, lanes_of, load
 from .tiles import TILE, next_tile, pack_anchors
-
-
-@helper
-def _replace_worst(values: Array, rows: Array, query: int, value: float, row: int) -> None:
-    """`values[query]` is a max-heap; among equal values the higher row counts as worse."""
-    slot, size = 0, values.shape[1]
-    while 2 * slot + 1 < size:
-        child = 2 * slot + 1
-        if child + 1 < size:
-            left, right = values[query, child], values[query, child + 1]
-            if right > left or (right == left and rows[query, child + 1] > rows[query, child]):
-                child += 1
-        if values[query, child] < value or (
-            values[query, child] == value and rows[query, child] < row
-        ):
-            break
-        values[query, slot], rows[query, slot] = values[query, child], rows[query, child]
-        slot = child
-    values[query, slot], rows[query, slot] = value, row
 
 
 @kernel
@@ -34,7 +16,7 @@ def push_block(block: Array, first_row: int, values: Array, rows: Array) -> None
     for query in range(block.shape[0]):
         for column in range(block.shape[1]):
             if block[query, column] < values[query, 0]:
-                _replace_worst(values, rows, query, block[query, column], first_row + column)
+                replace_worst(values, rows, query, block[query, column], first_row + column)
 
 
 @kernel
@@ -63,5 +45,5 @@ def push_euclidean(
                 while closer:
                     lane = first_lane(closer)
                     closer &= closer - 1
-                    _replace_worst(values, rows, first + lane, tile[t, lane], first_row + j + t)
+                    replace_worst(values, rows, first + lane, tile[t, lane], first_row + j + t)
                     bounds[0, lane] = values[first + lane, 0]

@@ -101,6 +101,35 @@ def store(typer: Any, array: Any, offset: Any, vector: Any) -> Any:
     return (signature, generate) if _is_contiguous(array) else None
 
 
+@intrinsic
+def lane_offsets(typer: Any, integers: Any, offset: Any) -> Any:
+    """Eight consecutive integers, held in registers for `gather`."""
+    offsets = types.UniTuple(integers.dtype, 8)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = builder.gep(context.make_array(integers)(context, builder, args[0]).data, [args[1]])
+        values = [builder.load(builder.gep(data, [_INT32(lane)])) for lane in range(8)]
+        return context.make_tuple(builder, offsets, values)
+
+    return (offsets(integers, types.intp), generate) if _is_contiguous(integers) else None
+
+
+@intrinsic
+def gather(typer: Any, array: Any, offsets: Any, shift: Any) -> Any:
+    """Lane i is the float64 at `offsets[i] + shift`. Plain loads beat the gather instruction."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[2]])
+        vector = ir.Constant(context.get_value_type(signature.return_type), None)
+        for lane, offset in enumerate(cgutils.unpack_tuple(builder, args[1])):
+            value = builder.load(builder.gep(data, [offset]))
+            vector = builder.insert_element(vector, value, _INT32(lane))
+        return vector
+
+    is_supported = _is_contiguous(array) and array.dtype == types.float64
+    return (_Vector(array.dtype)(array, offsets, types.intp), generate) if is_supported else None
+
+
 def _first_lanes(builder: Any, count: Any, lanes: int) -> Any:
     counts = ir.Constant(ir.VectorType(_INT32, lanes), None)
     counts = builder.insert_element(counts, builder.trunc(count, _INT32), _INT32(0))

@@ -7,6 +7,7 @@ from sklearn.pipeline import Pipeline
 
 from similearn import constraints, metrics, tasks
 from similearn._catalog import catalog
+from similearn.metrics.strings.contexts import Contexts
 from similearn.metrics.strings.operations import EditTable, Operations
 from similearn.search import ReferenceIndex
 
@@ -19,5 +20,5 @@ def known_classes() -> dict[str, type]:
     excluded = (metrics.FunctionMetric, metrics.Alignment, metrics.Metric, constraints.Constraints)
     classes = [cls for cls in public if inspect.isclass(cls) and cls not in excluded]
     classes += [record.cls for record in catalog()]
-    classes += [EditTable, Operations, ReferenceIndex, Pipeline, FrozenEstimator]
+    classes += [Contexts, EditTable, Operations, ReferenceIndex, Pipeline, FrozenEstimator]
     return {cls.__name__: cls for cls in classes}

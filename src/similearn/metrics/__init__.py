@@ -14,7 +14,13 @@ from .minkowski import Minkowski
 from .multiview import MultiviewMahalanobis
 from .quadratic import QuadraticSimilarity
 from .rbf import RBFKernel
+from .strings.affine import NeedlemanWunsch, SmithWaterman
 from .strings.alignment import Alignment
+from .strings.edit_distance import EditDistance
+from .strings.kernels import EditKernel, MismatchKernel, SpectrumKernel, SubsequenceKernel
+from .strings.local_kernel import LocalAlignmentKernel
+from .strings.script import ScriptDistance
+from .strings.stochastic import StochasticEditDistance
 from .strings.unit_cost import Hamming, Levenshtein
 
 __all__ = [
@@ -26,19 +32,29 @@ __all__ = [
     "ColumnMap",
     "Cosine",
     "DiagonalPlusLowRank",
+    "EditDistance",
+    "EditKernel",
     "Euclidean",
     "FunctionMetric",
     "Hamming",
     "KernelPCAMap",
     "Levenshtein",
     "LinearKernel",
+    "LocalAlignmentKernel",
     "Mahalanobis",
     "Mapped",
     "Metric",
     "Minkowski",
+    "MismatchKernel",
     "MultiviewMahalanobis",
+    "NeedlemanWunsch",
     "PolynomialKernel",
     "QuadraticSimilarity",
     "RBFKernel",
+    "ScriptDistance",
+    "SmithWaterman",
+    "SpectrumKernel",
     "SphereMap",
+    "StochasticEditDistance",
+    "SubsequenceKernel",
 ]

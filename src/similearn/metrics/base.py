@@ -1,6 +1,7 @@
 """The metric object."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,9 @@ from similearn._utils.items import check_column_order, count, take
 from similearn._utils.memory import check_memory, row_blocks, slices
 from similearn._utils.typing import Array, Items, Matrix
 from similearn._utils.validation import check_vectors
+
+#: Takes encoded queries, and their heaps of keys and of rows.
+Searcher = Callable[[Items, Array, Array], None]
 
 
 class Metric(Frozen, ABC):
@@ -126,6 +130,10 @@ class Metric(Frozen, ABC):
         block = self._checked(self._pairwise(queries, references))
         block = np.ascontiguousarray(-block if self.greater_is_closer else block)
         push_block(block, first_row, keys, rows)
+
+    def _searcher(self, references: Items) -> Searcher | None:
+        """A function that fills the heaps from all the references, if an index of them helps."""
+        return None
 
     def _values_of_keys(self, keys: Array) -> Array:
         return -keys if self.greater_is_closer else keys

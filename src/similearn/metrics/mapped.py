@@ -6,7 +6,7 @@ from typing import Any
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_vectors
 
-from .base import Metric
+from .base import Metric, Searcher
 from .maps import FeatureMap
 
 
@@ -78,6 +78,9 @@ class Mapped(Metric):
 
     def _push_best(self, *search: Any) -> None:
         self.metric._push_best(*search)
+
+    def _searcher(self, references: Items) -> Searcher | None:
+        return self.metric._searcher(references)
 
     def _values_of_keys(self, keys: Array) -> Array:
         return self.metric._values_of_keys(keys)

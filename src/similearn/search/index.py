@@ -1,6 +1,7 @@
 """Exact search among references, a block at a time."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +13,13 @@ from similearn._utils.parallel import Workers
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_count
 from similearn.metrics import Metric
+from similearn.metrics.base import Searcher
 
 from .resolve import resolve_metric
 
 _REFERENCE_BLOCK = BLOCK_ENTRIES // Metric._query_block
+#: About how many queries it takes to win back the time of building a prefix tree.
+_REPAYS_INDEX = 16
 
 
 def top_k(
@@ -59,7 +63,8 @@ def top_k(
     if references is None:
         info = query_info if reference_info is None else reference_info
         return ReferenceIndex(metric, queries, info).best(None, k, query_info, n_jobs)
-    return ReferenceIndex(metric, references, reference_info).best(queries, k, query_info, n_jobs)
+    index = ReferenceIndex(metric, references, reference_info)
+    return index.best(queries, k, query_info, n_jobs, once=True)
 
 
 class ReferenceIndex(Frozen):
@@ -89,9 +94,18 @@ class ReferenceIndex(Frozen):
         return index
 
     def best(
-        self, queries: Items, k: int, query_info: Items = None, n_jobs: int | None = -1
+        self,
+        queries: Items,
+        k: int,
+        query_info: Items = None,
+        n_jobs: int | None = -1,
+        *,
+        once: bool = False,
     ) -> tuple[Array, Array]:
-        """The values and rows of each query's k closest references."""
+        """The values and rows of each query's k closest references.
+
+        With `once`, no search will follow, so a few queries do without the metric's own index.
+        """
         own = queries is None
         if check_count(k, "k") > len(self) - own:
             raise ValueError(
@@ -104,12 +118,10 @@ class ReferenceIndex(Frozen):
             48 * shape[0] * shape[1], f"{k} neighbours of {shape[0]} queries", "Ask for fewer"
         )
         keys, rows = np.full(shape, np.inf), np.full(shape, -1, np.intp)
-        parts = [(p.start, take(self._encoded, p)) for p in slices(len(self), _REFERENCE_BLOCK)]
+        push = (None if once and shape[0] < _REPAYS_INDEX else self._searcher) or self._scanner()
 
         def search(block: slice) -> None:
-            encoded = self._encode_queries(queries, query_info, block)
-            for first_row, references in parts:
-                self.metric._push_best(encoded, references, first_row, keys[block], rows[block])
+            push(self._encode_queries(queries, query_info, block), keys[block], rows[block])
 
         width = getattr(self._encoded, "shape", (0, 100))[-1]
         blocks = slices(shape[0], self.metric._query_block)
@@ -130,6 +142,19 @@ class ReferenceIndex(Frozen):
         for block in slices(count(queries), BLOCK_ENTRIES // max(1, len(self))):
             encoded = self._encode_queries(queries, query_info, block)
             yield block, self.metric._checked(self.metric._pairwise(encoded, self._encoded))
+
+    @cached_property
+    def _searcher(self) -> Searcher | None:
+        return self.metric._searcher(self._encoded)
+
+    def _scanner(self) -> Searcher:
+        parts = [(p.start, take(self._encoded, p)) for p in slices(len(self), _REFERENCE_BLOCK)]
+
+        def push(queries: Items, keys: Array, rows: Array) -> None:
+            for first_row, references in parts:
+                self.metric._push_best(queries, references, first_row, keys, rows)
+
+        return push
 
     def _queries(self, queries: Items, info: Items) -> tuple[Items, Items]:
         if queries is None:

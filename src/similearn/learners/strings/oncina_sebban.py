@@ -1,0 +1,108 @@
+"""The conditional memoryless transducer."""
+
+from similearn.learners.base import Description
+from similearn.metrics.strings.lattice import Weights
+from similearn.metrics.strings.operations import Operations
+from similearn.optim.em import ChoicesBuilder
+
+from ._tables import add_conditional_table
+from ._transducer import EXEMPTIONS, TransducerLearner
+
+
+class OncinaSebban(TransducerLearner):
+    """The distance -log p(query | reference), under which references of any length compete fairly.
+
+    The query is a corrupted copy of the reference. Before each symbol v of the reference, and at its
+    end, the query adds a symbol u with probability P[u, ""] for as long as it does not draw "go on",
+    of probability g. Then v becomes u, or nothing, with probability P[u, v] / g. With N the expected
+    counts and T their sum, the ends included, EM's update is
+
+        P[u, ""] = N[u, ""] / T,   g = 1 - Σᵤ P[u, ""],   P[u, v] = g N[u, v] / Σᵤ N[u, v].
+
+    Parameters
+    ----------
+    alpha : float or "auto", default="auto"
+        The smoothing: how many imagined uses each symbol has, most of them matches. "auto" is 1.
+        0 is the published method, to which what it never saw is all but impossible.
+    smoothing : {"map", "bayes"}, default="map"
+        "map" adds those counts in each M-step. "bayes" is Takasu's variational Bayes under a
+        Dirichlet prior, which is warier of rare operations; the model is the posterior mean.
+    per_symbol : bool, default=False
+        Divide the distance by the sum of the two lengths, so that one threshold suits all pairs.
+    n_neighbors : int, default=3
+        From labels, each string is paired with this many of its class, the nearest by Levenshtein.
+    max_iter : int, default=200
+    tol : float, default=1e-5
+        It stops when a pass of EM gains less than this share of the objective.
+    warm_start : bool, default=False
+    n_jobs : int, default=-1
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    metric_ : StochasticEditDistance
+    objective_ : float
+        Minus the log-likelihood, plus the prior's term, for each unit of the pairs' weight.
+    objective_curve_ : array
+        At the start and after each pass. It never rises.
+    counts_ : array
+        The expected counts from which a warm start goes on.
+    n_iter_ : int
+    alpha_ : float
+
+    References
+    ----------
+    Oncina and Sebban, "Learning stochastic edit distance: application in handwritten character
+    recognition", Pattern Recognition 39, 2006.
+    Takasu, "Bayesian similarity model estimation for approximate recognized text search",
+    ICDAR 2009.
+    Bellet, Habrard and Sebban, *Metric Learning*, 2015, 7.1.1.
+
+    Examples
+    --------
+    >>> from similearn import stack_pairs, top_k
+    >>> X, y = stack_pairs(["fone", "foto", "graf"], ["phone", "photo", "graph"])
+    >>> top_k(OncinaSebban().fit(X, y), ["fase"], ["base", "phase", "vase"], k=1)[1]
+    array([[1]])
+    """
+
+    description = Description(
+        family="strings",
+        input_kind="string",
+        supervision=("labels", "pairs"),
+        form="edit",
+        global_optimum=False,
+        cost="O(l²) a pair, for strings of length l",
+        reference="Oncina and Sebban (2006)",
+        exemptions=EXEMPTIONS,
+    )
+
+    def __init__(
+        self,
+        *,
+        alpha: float | str = "auto",
+        smoothing: str = "map",
+        per_symbol: bool = False,
+        n_neighbors: int = 3,
+        max_iter: int = 200,
+        tol: float = 1e-5,
+        warm_start: bool = False,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self.alpha = alpha
+        self.smoothing = smoothing
+        self.per_symbol = per_symbol
+        self.n_neighbors = n_neighbors
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _add_choices(
+        self, builder: ChoicesBuilder, operations: Operations, places: Weights
+    ) -> None:
+        add_conditional_table(builder, operations, places.operations[:, 0])
+        builder.link([places.start[0], places.moves[0, 0, 0]])
