@@ -17,6 +17,7 @@ from similearn.learners.classifiers.guo_ying import GuoYing
 from similearn.learners.classifiers.jsl import JSL
 from similearn.learners.classifiers.sllc import SLLC
 from similearn.learners.mahalanobis.regularized_pair import RegularizedPairMetric
+from similearn.learners.strings.gesl import GESL
 from similearn.metrics import Metric
 from similearn.search.resolve import resolve_metric, unwrap
 from similearn.tasks import SimilarityClassifier
@@ -27,6 +28,7 @@ from .sample import Sample
 _FROZEN = "The pipeline's earlier steps were fitted on other items."
 _FUNCTIONS = {
     RegularizedPairMetric: "bounds.uniform",
+    GESL: "bounds.uniform",
     SLLC: "bounds.sllc",
     JSL: "bounds.jsl",
     GuoYing: "bounds.rademacher",

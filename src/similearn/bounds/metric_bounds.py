@@ -8,9 +8,11 @@ import numpy as np
 from similearn._utils.typing import Items
 from similearn.learners.classifiers.jsl import JSL
 from similearn.learners.mahalanobis.regularized_pair import RegularizedPairMetric
+from similearn.learners.strings.gesl import GESL
 
 from .certificate import Certificate
 from .classifier_bounds import jsl_robustness
+from .edit_costs import gesl_uniform
 from .fitted import Fitted, check_minimiser_norm
 from .pair_metric import PairMetric
 from .partition_theorems import PseudoRobustnessBound, RobustnessBound
@@ -75,8 +77,9 @@ def uniform(
 
     Parameters
     ----------
-    model : fitted RegularizedPairMetric
-        Of any norm, form, tuples and kernel, converged or not.
+    model : fitted RegularizedPairMetric or GESL
+        Of any norm, form, tuples and kernel, converged or not. GESL needs `pairs="all"`, and for a
+        certificate a declared `max_length`.
     X, y : items and labels
         The training sample.
     delta, n_settings
@@ -86,7 +89,10 @@ def uniform(
     -------
     Certificate
     """
-    fit = PairMetric(Fitted.of(model, X, y, "uniform", (RegularizedPairMetric,), n_settings))
+    fitted = Fitted.of(model, X, y, "uniform", (RegularizedPairMetric, GESL), n_settings)
+    if isinstance(fitted.model, GESL):
+        return gesl_uniform(fitted, delta)
+    fit = PairMetric(fitted)
     prior = fit.loss.max_norm(fit.fitted.model.alpha_, fit.fitted.model.norm)
     norm = float(np.linalg.norm(fit.matrix))
     theorem = at_fitted_norm(fit.loss.uniform, norm, prior, len(fit.sample), check_delta(delta))

@@ -76,7 +76,8 @@ class UniformBound(Theorem):
 
     ε ≤ Û + 2kW / √⌊n/r⌋ + rL·√(ln(1/δ) / 2n), with Û the mean over tuples of distinct items. The
     loss must be a 1-Lipschitz function of ⟨M, Φ⟩, for features Φ of the tuple with ‖Φ‖_F ≤ k. The
-    L1, L2,1 and trace norms are at least the Frobenius norm, so they are covered.
+    L1, L2,1 and trace norms are at least the Frobenius norm, so they are covered. A learned offset
+    of at most c, added to ⟨M, Φ⟩ or taken from it, turns kW into kW + c.
 
     It follows from Hoeffding's split into disjoint tuples, contraction and McDiarmid's inequality.
 
@@ -86,6 +87,8 @@ class UniformBound(Theorem):
         k.
     max_norm : float
         W.
+    max_offset : float, default=0.0
+        c.
     loss_range, arity, margin
         As for `StabilityBound`.
     """
@@ -93,6 +96,7 @@ class UniformBound(Theorem):
     lipschitz: float
     max_norm: float
     loss_range: float
+    max_offset: float = 0.0
     arity: int = 2
     margin: float = 1.0
 
@@ -100,11 +104,12 @@ class UniformBound(Theorem):
     _assumptions = IID, FIXED, IN_BALL, ALL_TUPLES
 
     def __post_init__(self) -> None:
-        self._check(non_negative="lipschitz max_norm loss_range margin", counts="arity")
+        self._check(non_negative="lipschitz max_norm max_offset loss_range margin", counts="arity")
 
     def _terms(self, n: float, delta: float, empirical: float) -> dict[str, float]:
+        reach = self.lipschitz * self.max_norm + self.max_offset
         return {
-            "complexity": 2 * self.lipschitz * self.max_norm / math.sqrt(n // self.arity),
+            "complexity": 2 * reach / math.sqrt(n // self.arity),
             "confidence": self.arity * self.loss_range * hoeffding(n, delta),
         }
 
