@@ -116,6 +116,15 @@ def test_pairs_are_the_closest_alike_and_the_farthest_unlike(n_candidates):
     assert np.c_[pairs.indices, pairs.similar].tolist() == expected
 
 
+def test_mined_pairs_count_in_both_orders():
+    X, y = overlapping_strings()
+    mined = extreme_pairs(X, encode_labels(y), 2, None, 1)
+    both = sl.Pairs([*mined.indices, *mined.indices[:, ::-1]], [*mined.similar] * 2, n_samples=14)
+    model = GESL(alpha=0.1, n_neighbors=2).fit(X, y)
+    optimum = book_optimum(X, both, 0.1, model.margin, False)[0]
+    assert model.objective_ == pytest.approx(optimum, rel=1e-3)
+
+
 def test_the_classifier_uses_the_similarity_of_the_book():
     (X, y), test = planted_strings(), planted_strings(seed=1)
     book = sl.SimilarityClassifier(GESL(), landmarks=12, scale=None, random_state=0).fit(X, y)

@@ -54,8 +54,9 @@ class GESL(StringLearner):
         η. It asks for K_C ≥ γ and K_C ≤ -γ, with γ = tanh(η/2), up to a shift of both B.
     pairs : {"neighbors", "all"}, default="neighbors"
         The pairs to make of labels. "neighbors" pairs each string with the closest of its class and
-        the *farthest* of other classes, by Levenshtein distance, as the paper does. "all" is every
-        ordered pair of two different rows, which `bounds.uniform` needs.
+        the *farthest* of other classes, by Levenshtein distance, as the paper does; here each
+        pair is taken in both orders. "all" is every ordered pair of two different rows, which
+        `bounds.uniform` needs.
     n_neighbors : int, default=20
         How many of each.
     n_candidates : int or None, default=30
@@ -201,7 +202,12 @@ class GESL(StringLearner):
             )
             indices = rows[np.argwhere(~np.eye(len(rows), dtype=bool))]
             return Pairs(indices, np.equal(*labels.codes[indices.T]), n_samples=len(items))
-        return extreme_pairs(items, labels, self.n_neighbors, self.n_candidates, self.n_jobs)
+        mined = extreme_pairs(items, labels, self.n_neighbors, self.n_candidates, self.n_jobs)
+        if self.symmetric:
+            return mined
+        # Far partners tend to be long, so in one order only insertions would seem to tell classes.
+        indices = np.vstack([mined.indices, mined.indices[:, ::-1]])
+        return Pairs(indices, np.tile(mined.similar, 2), n_samples=len(items))
 
     def _start(self, problem: CountProblem, operations: Operations, seen: Array) -> Array:
         if self.warm_start and hasattr(self, "metric_"):
