@@ -126,7 +126,8 @@ def test_kernel_keeps_an_alignment_that_starts_behind_and_overtakes():
 
 
 def test_kernel_with_free_gaps_counts_subsets():
-    kernel = LocalAlignmentKernel(match=-0.1, gap_open=0, gap_extend=0, t=1)
+    """Every weight is just under one, so only the additions make the sum overflow."""
+    kernel = LocalAlignmentKernel(match=-0.1, gap_open=1e-13, gap_extend=1e-13, t=1)
     logs = [log(comb(900, size) * comb(700, size)) - 0.1 * size for size in range(701)]
     assert kernel("a" * 900, "a" * 700) == pytest.approx(logsumexp(logs), rel=1e-12)
 

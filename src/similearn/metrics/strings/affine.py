@@ -144,10 +144,14 @@ class _BestAlignment(AffineAlignment):
         return np.float32 if exact else np.float64
 
     def _run(self, tasks: LaneTasks) -> Array:
-        values, scratch = tasks.empty_values(), tasks.scratch()
-        model = self._table.operations.lookup, self._table.values, self.gap_open, self.gap_extend
+        values, (cache, rows) = tasks.empty_values(), tasks.scratch()
+        lookup, scores = self._table.operations.lookup, self._table.values
         for part in tasks.parts():
-            best_scores(*tasks[part].arrays, *model, self._local, *scratch, values[part])
+            queries, references, listed = tasks[part].arrays
+            best_scores(
+                queries, references, listed, lookup, scores, self.gap_open, self.gap_extend,
+                self._local, cache, rows, values[part],
+            )  # fmt: skip
         return values
 
 

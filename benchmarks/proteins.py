@@ -1,0 +1,169 @@
+"""Remote homology in SCOP40: learned substitution scores against BLOSUM62, and speed.
+
+Proteins of one superfamily but different families are remote homologues, and proteins of different
+folds are not. A query's AUC is the chance that the first kind outscores the second.
+"""
+
+import gzip
+import sys
+import time
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from Bio.Align import PairwiseAligner, substitution_matrices
+
+import similearn as sl
+from similearn.learners.strings.saigo import SaigoAlignment
+from similearn.metrics import LocalAlignmentKernel, NeedlemanWunsch, SmithWaterman
+
+from .tables import print_header, print_row
+
+SETS = ("scop40",)
+N_UNRELATED = 320
+#: The baselines' grid.
+GAP_OPEN, GAP_EXTEND, T = (7, 9, 10, 11, 13), (0.5, 1, 1.5), (0.42, 0.5, 0.6)
+
+
+def read(folder: Path) -> pd.DataFrame:
+    with gzip.open(folder / "proteins" / "scop40.fasta.gz", "rt") as file:
+        records = [record.split() for record in file.read().split(">")[1:]]
+    table = pd.DataFrame({"family": [r[1] for r in records]})
+    table["sequence"] = ["".join(r[2:]) for r in records]
+    table["superfamily"] = table.family.str.rsplit(".", n=1).str[0]
+    table["fold"] = table.superfamily.str.rsplit(".", n=1).str[0]
+    return table
+
+
+def halves(table: pd.DataFrame, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Split by fold, which also keeps every family and superfamily on one side."""
+    folds = np.random.default_rng(seed).permutation(sorted(set(table.fold)))
+    first = table.fold.isin(folds[::2])
+    return table[first].reset_index(drop=True), table[~first].reset_index(drop=True)
+
+
+def representatives(table: pd.DataFrame) -> pd.DataFrame:
+    """One protein of each family, so that two of a superfamily are always remote."""
+    return table.sample(frac=1, random_state=0).drop_duplicates("family").reset_index(drop=True)
+
+
+def remote_pairs(table: pd.DataFrame, n_queries: int = 1500) -> sl.Pairs:
+    """Queries from all superfamilies alike, each with 8 remote homologues and 16 unrelated."""
+    rng = np.random.default_rng(0)
+    family, superfamily, fold = (table[c].factorize()[0] for c in ("family", "superfamily", "fold"))
+    n_families = table.groupby("superfamily").family.transform("nunique").to_numpy()
+    per_family = 1 / np.bincount(family)[family]
+
+    def draw(chances: np.ndarray, most: int) -> np.ndarray:
+        size = min(most, np.count_nonzero(chances))
+        return rng.choice(len(table), size, replace=False, p=chances / chances.sum())
+
+    indices = []
+    for query in draw((n_families > 1) * per_family / n_families, n_queries):
+        remote = (superfamily == superfamily[query]) & (family != family[query])
+        others = np.r_[draw(remote * per_family, 8), draw((fold != fold[query]) * per_family, 16)]
+        indices += [(query, other) for other in others]
+    left, right = np.transpose(indices)
+    return sl.Pairs(indices, superfamily[left] == superfamily[right], n_samples=len(table))
+
+
+class Task:
+    """Each family that has relatives is a query, against one protein of each related family."""
+
+    def __init__(self, table: pd.DataFrame, n_unrelated: int = N_UNRELATED) -> None:
+        table = representatives(table)
+        self.queries = table[table.duplicated("superfamily", keep=False)]
+        self.unrelated = table.sample(n_unrelated, random_state=1)
+
+    def aucs(self, metric) -> pd.Series:
+        """The mean AUC of each superfamily's queries."""
+        found = {}
+        scores = metric.pairwise(self.queries.sequence, self.unrelated.sequence)
+        for name, rows in self.queries.groupby("superfamily").indices.items():
+            group = self.queries.iloc[rows]
+            related = metric.pairwise(group.sequence)[~np.eye(len(rows), dtype=bool)]
+            unrelated = scores[rows][:, self.unrelated.fold != group.fold.iloc[0]]
+            leads = related.reshape(len(rows), -1, 1) - unrelated[:, None]
+            found[name] = (np.sign(leads).mean() + 1) / 2
+        return pd.Series(found)
+
+
+def tuned(make, grid: list[dict], task: Task):
+    """The BLOSUM62 metric with the best AUC on the task."""
+    candidates = [make("BLOSUM62", **settings) for settings in grid]
+    return max(candidates, key=lambda metric: task.aucs(metric).mean())
+
+
+def report_accuracy(table: pd.DataFrame) -> None:
+    train, test = halves(table)
+    tuning, testing = Task(train, N_UNRELATED // 4), Task(test)
+    pairs = remote_pairs(train)
+    print("scop40: SaigoAlignment", file=sys.stderr)
+    began = time.perf_counter()
+    learned = SaigoAlignment(random_state=0).fit(train.sequence, pairs).metric_
+    seconds = time.perf_counter() - began
+    print("scop40: tuning the baselines", file=sys.stderr)
+    gaps = [{"gap_open": d, "gap_extend": e} for d, e in product(GAP_OPEN, GAP_EXTEND)]
+    best = tuned(SmithWaterman, gaps, tuning)
+    own = tuned(LocalAlignmentKernel, [pair | {"t": t} for pair in gaps for t in T], tuning)
+    metrics = {
+        "Smith-Waterman, BLOSUM62": SmithWaterman("BLOSUM62"),
+        "Smith-Waterman, BLOSUM62, tuned": best,
+        "local alignment kernel, BLOSUM62": LocalAlignmentKernel("BLOSUM62"),
+        "local alignment kernel, BLOSUM62, tuned": own,
+        f"`SaigoAlignment`, fitted in {seconds:.0f} s": learned,
+    }
+    aucs = {label: 100 * testing.aucs(metric) for label, metric in metrics.items()}
+    ours = list(aucs.values())[-1]
+    title = (
+        f"Remote homology: {len(testing.queries)} queries in {len(ours)} superfamilies of "
+        "held-out folds"
+    )
+    columns = "open", "extend", "t", "AUC, %", "gain of the learned ± s.e."
+    print_header(title, "", *columns, n_text=1)
+    for (label, metric), auc in zip(metrics.items(), aucs.values(), strict=True):
+        gain = "" if auc is ours else f"{(ours - auc).mean():+.2f} ± {(ours - auc).sem():.2f}"
+        settings = (
+            f"{metric.gap_open:.3g}",
+            f"{metric.gap_extend:.2g}",
+            str(getattr(metric, "t", "")),
+        )
+        print_row(label, *settings, f"{auc.mean():.2f}", gain)
+
+
+def pairs_per_second(score, queries: list[str], references: list[str]) -> tuple[float, np.ndarray]:
+    seconds = []
+    for _ in range(3):
+        began = time.perf_counter()
+        values = score(queries, references)
+        seconds.append(time.perf_counter() - began)
+    return values.size / min(seconds), values
+
+
+def biopython(mode: str):
+    matrix = substitution_matrices.load("BLOSUM62")
+    peer = PairwiseAligner(
+        mode=mode, substitution_matrix=matrix, open_gap_score=-11, extend_gap_score=-1
+    )
+    return lambda A, B: np.array([[peer.score(x, y) for y in B] for x in A])
+
+
+def report_speed(table: pd.DataFrame) -> None:
+    sequences = table.sequence.sample(530, random_state=0).tolist()
+    sides = sequences[:30], sequences[30:]
+    columns = "similearn", "Biopython", "ratio", "largest difference"
+    print_header("Pairs of proteins a second, on one thread", "", *columns, n_text=1)
+    for cls, mode in (NeedlemanWunsch, "global"), (SmithWaterman, "local"):
+        ours, values = pairs_per_second(cls("BLOSUM62").pairwise, *sides)
+        theirs, expected = pairs_per_second(biopython(mode), *sides)
+        cells = f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.0f}"
+        print_row(f"`{cls.__name__}`", *cells, f"{abs(values - expected).max():g}")
+    ours = pairs_per_second(LocalAlignmentKernel("BLOSUM62").pairwise, *sides)[0]
+    print_row("`LocalAlignmentKernel`", f"{ours:,.0f}", "", "", "")
+
+
+def report(names: list[str], folder: Path) -> None:
+    table = read(folder)
+    report_accuracy(table)
+    report_speed(table)
