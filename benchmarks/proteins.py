@@ -23,7 +23,7 @@ from .tables import print_header, print_row
 SETS = ("scop40",)
 N_UNRELATED = 320
 #: The baselines' grid.
-GAP_OPEN, GAP_EXTEND, T = (7, 9, 10, 11, 13), (0.5, 1, 1.5), (0.42, 0.5, 0.6)
+GAP_OPEN, GAP_EXTEND, T = (5, 6, 7, 8, 9, 11), (0.5, 1, 1.5, 2.5), (0.42, 0.5, 0.6)
 
 
 def read(folder: Path) -> pd.DataFrame:
