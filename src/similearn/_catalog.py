@@ -41,8 +41,10 @@ from .learners.similarity.low_rank_bilinear import LowRankBilinear
 from .learners.similarity.query_adapter import QueryAdapter
 from .learners.similarity.s2net import S2Net
 from .learners.strings.bilenko_mooney import BilenkoMooney
+from .learners.strings.gesl import GESL
 from .learners.strings.oncina_sebban import OncinaSebban
 from .learners.strings.ristad_yianilos import RistadYianilos
+from .learners.strings.saigo import SaigoAlignment
 from .learners.strings.state_machine import ConstrainedStateMachine
 
 _LEARNERS: tuple[type[MetricLearner], ...] = (
@@ -84,6 +86,8 @@ _LEARNERS: tuple[type[MetricLearner], ...] = (
     OncinaSebban,
     BilenkoMooney,
     ConstrainedStateMachine,
+    GESL,
+    SaigoAlignment,
     JSL,
     SLLC,
     GuoYing,

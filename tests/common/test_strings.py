@@ -98,9 +98,9 @@ def test_labels_that_teach_nothing(record):
     X, y = planted_strings()
     with pytest.raises(ValueError, match="class"):
         make(record).fit(X, np.zeros(len(X)))
-    with pytest.raises(ValueError, match="differ|every label|Every label"):
+    with pytest.raises(ValueError, match=r"differ|very label"):
         make(record).fit(X, np.arange(len(X)))
-    with pytest.raises(ValueError, match="equal|empty"):
+    with pytest.raises(ValueError, match=r"equal|empty"):
         make(record).fit([""] * len(X), y)
 
 
@@ -163,7 +163,7 @@ def test_an_alphabet_of_10000_symbols(record):
     """The first twenty symbols are each mistaken for a twin; the rest are rare."""
     rng = np.random.default_rng(0)
     words = np.c_[rng.integers(20, size=(2500, 2)), 40 + rng.permutation(10_000).reshape(-1, 4)]
-    typed, other = words + [20, 20, 0, 0, 0, 0], words.copy()
+    typed, other = words + 20 * (np.arange(6) < 2), words.copy()
     other[:, :2] = rng.integers(20, size=(2500, 2))
     other[:, 2] = np.roll(words[:, 2], 1)
     texts = [

@@ -49,6 +49,7 @@ PENALISE_NORM = PENALISE_RANK | {
     "RosalesFung",
     "RegularizedPairMetric",
     "DualRandomProjection",
+    "GESL",
 }
 ITEM_FACTORIES = {"vector": planted, "views": planted_views, "string": planted_strings}
 SUPERVISION_FACTORIES = {

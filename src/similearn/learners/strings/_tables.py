@@ -1,39 +1,51 @@
 """Tables of edit probabilities, written as choices for the EM driver."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from similearn._utils.typing import Array
 from similearn.metrics.strings.operations import Operations, by_kind
-from similearn.optim.em import ChoicesBuilder
-
-# Before any data: what becomes of a symbol of the reference, and how often the query adds one.
-_KEPT, _CHANGED, _DROPPED, _ADDED = 0.7, 0.2, 0.1, 0.1
+from similearn.optim.choices import ChoicesBuilder
 
 
-def prior_shares(operations: Operations) -> Array:
+class Habits(NamedTuple):
+    """Before any data: what becomes of a reference's symbol, and how often the query adds one."""
+
+    kept: float = 0.7
+    changed: float = 0.2
+    dropped: float = 0.1
+    added: float = 0.1
+
+
+def prior_shares(operations: Operations, habits: Habits) -> Array:
     """By slot. Those of one reference symbol sum to 1; so do those of the gap, the end included."""
     n_symbols = len(operations.symbols)
     others = n_symbols + (operations.reference == operations.alphabet.unseen)
-    shares = by_kind(operations, _KEPT, _CHANGED, _DROPPED, _ADDED / (n_symbols + 1))
-    shares[0] = 1 - _ADDED
+    shares = by_kind(operations, *habits[:3], habits.added / (n_symbols + 1))
+    shares[0] = 1 - habits.added
     return shares * operations.multiplicity / np.where(operations.is_substitution, others, 1)
 
 
-def add_conditional_table(builder: ChoicesBuilder, operations: Operations, weights: Array) -> None:
+def add_conditional_table(
+    builder: ChoicesBuilder, operations: Operations, weights: Array, habits: Habits
+) -> None:
     """p(query | reference), for the `weights` of one state's slots.
 
     One choice is to add a symbol to the query or not. If not, another says what the next symbol of
-    the reference becomes; or, where there is none, the query ends.
+    the reference becomes; or, where there is none, the query ends. What the habits rule out
+    stays impossible.
     """
-    slots = np.flatnonzero(operations.multiplicity)
-    choices = builder.add(prior_shares(operations)[slots], operations.reference[slots])
+    prior = prior_shares(operations, habits)
+    slots = np.flatnonzero(prior)
+    choices = builder.add(prior[slots], operations.reference[slots])
     builder.link(weights[slots[operations.reference[slots] > 0]], choices[0])
     builder.link(weights[slots], choices, shared_by=operations.multiplicity[slots])
 
 
 def joint_prior(operations: Operations) -> Array:
     """As `prior_shares`, with equally likely symbols in a reference of about ten."""
-    shares = prior_shares(operations)
+    shares = prior_shares(operations, Habits())
     shares[operations.reference > 0] *= 0.9 * shares[0] / (len(operations.symbols) + 1)
     shares[0] *= 0.1
     return shares
@@ -53,7 +65,7 @@ def add_tied(
     sizes: Array,
     mass: float = 1.0,
 ) -> None:
-    """One distribution over the last axis of `weights`, whose entry k stands for `sizes[k]` outcomes.
+    """One distribution over the last axis of `weights`, whose entry k is `sizes[k]` outcomes.
 
     Outcomes with equal `ties` are equally likely. Rows of `weights` share the distribution.
     """

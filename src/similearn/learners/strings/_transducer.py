@@ -16,10 +16,11 @@ from similearn.constraints import Pairs
 from similearn.learners.base import usable_pairs
 from similearn.metrics import Levenshtein, StochasticEditDistance
 from similearn.metrics.strings.alphabet import String
-from similearn.metrics.strings.contexts import Contexts
-from similearn.metrics.strings.lattice import Lattice, References, Weights
+from similearn.metrics.strings.contexts import Contexts, annotate
+from similearn.metrics.strings.lattice import Lattice, Weights
 from similearn.metrics.strings.operations import Operations
-from similearn.optim.em import Choices, ChoicesBuilder, expectation_maximisation
+from similearn.optim.choices import ChoicesBuilder, DirichletChoices
+from similearn.optim.em import Factor, expectation_maximisation
 from similearn.search.mining import closest_of_own_class, listed_pairs
 
 from ._base import StringLearner, StringPairs
@@ -44,7 +45,7 @@ class TransducerLearner(StringLearner, ABC):
     warm_start: bool
     n_jobs: int | None
     verbose: bool
-    _auto_alpha = 1.0
+    state_: list[Array]
 
     @all_or_nothing
     def fit(self, X: Items, y: Any) -> Self:
@@ -52,7 +53,7 @@ class TransducerLearner(StringLearner, ABC):
         check_option(self.smoothing, "smoothing", ("map", "bayes"))
         check_flag(self.per_symbol, "per_symbol")
         is_bayes, n_states = self.smoothing == "bayes", self._n_states()
-        alpha = self._auto_alpha if is_auto(self.alpha, "alpha") else self.alpha
+        alpha = 1.0 if is_auto(self.alpha, "alpha") else self.alpha
         self.alpha_ = check_real(alpha, "alpha", closed="neither" if is_bayes else "left")
         training = self._training_pairs(X, y, (True,))
         is_warm = self.warm_start and hasattr(self, "metric_")
@@ -60,36 +61,21 @@ class TransducerLearner(StringLearner, ABC):
             self._last_structure(training) if is_warm else self._structure(training)
         )
         places = _places(len(operations), n_states, 1 if contexts is None else len(contexts))
-        builder = ChoicesBuilder(places.flat().size)
-        self._add_choices(builder, operations, places)
-        choices = builder.build()
-        if is_warm and self.counts_.shape != choices.prior.shape:
-            raise ValueError(
-                "The model's shape has changed since the last fit. Set warm_start=False."
-            )
+        factors = self._factors(operations, contexts, places)
+        if is_warm:
+            self._resume(factors)
 
         strings, pairs = operations.alphabet.encode(training.items), training.pairs
-        marks = contexts and contexts.encode(operations.alphabet, strings, training.items)
-        batch = strings, References(strings, marks), pairs.indices, pairs.weights
+        batch = strings, annotate(contexts, operations.alphabet, strings, training.items)
         bar = progress_bar(type(self).__name__, self.max_iter, show=self.verbose)
         with Workers(self.n_jobs) as workers, bar as report:
 
             def expect(weights: Array) -> tuple[float, Array]:
-                logs, uses = Lattice(operations, places.like(weights)).expected_counts(
-                    *batch, workers
-                )
+                lattice = Lattice(operations, places.like(weights))
+                logs, uses = lattice.expected_counts(*batch, pairs.indices, pairs.weights, workers)
                 return float(pairs.weights @ logs), uses.flat()
 
-            estimate = expectation_maximisation(
-                choices,
-                expect,
-                self.counts_ if is_warm else _START_COUNT * self._start(choices),
-                strength=self.alpha_,
-                variational=is_bayes,
-                max_iter=self.max_iter,
-                tol=self.tol,
-                report=report,
-            )
+            estimate = expectation_maximisation(factors, expect, self.max_iter, self.tol, report)
         occupancy = places.like(estimate.uses).operations.sum(axis=0)
         self.metric_ = StochasticEditDistance(
             operations,
@@ -98,7 +84,7 @@ class TransducerLearner(StringLearner, ABC):
             occupancy=occupancy / occupancy.sum(),
             per_symbol=self.per_symbol,
         )
-        self.counts_: Array = estimate.counts
+        self.state_ = [factor.state for factor in factors]
         self.objective_curve_ = estimate.objectives / pairs.weights.sum()
         self.objective_, self.n_iter_ = (
             float(self.objective_curve_[-1]),
@@ -116,8 +102,18 @@ class TransducerLearner(StringLearner, ABC):
     def _n_states(self) -> int:
         return 1
 
-    def _start(self, choices: Choices) -> Array:
-        return choices.prior
+    def _factors(self, operations: Operations, contexts: Any, places: Weights) -> list[Factor]:
+        """At the start, which is the prior."""
+        builder = ChoicesBuilder(places.flat().size)
+        self._add_choices(builder, operations, places)
+        choices, is_bayes = builder.build(), self.smoothing == "bayes"
+        return [DirichletChoices(choices, _START_COUNT * choices.prior, self.alpha_, is_bayes)]
+
+    def _resume(self, factors: list[Factor]) -> None:
+        if [factor.state.shape for factor in factors] != [state.shape for state in self.state_]:
+            raise ValueError("The model has changed since the last fit. Set warm_start=False.")
+        for factor, state in zip(factors, self.state_, strict=True):
+            factor.state = state
 
     def _structure(self, training: StringPairs) -> tuple[Operations, Contexts | None]:
         return training.operations(), None

@@ -3,18 +3,18 @@
 from similearn.learners.base import Description
 from similearn.metrics.strings.lattice import Weights
 from similearn.metrics.strings.operations import Operations
-from similearn.optim.em import ChoicesBuilder
+from similearn.optim.choices import ChoicesBuilder
 
-from ._tables import add_conditional_table
+from ._tables import Habits, add_conditional_table
 from ._transducer import EXEMPTIONS, TransducerLearner
 
 
 class OncinaSebban(TransducerLearner):
     """The distance -log p(query | reference), under which references of any length compete fairly.
 
-    The query is a corrupted copy of the reference. Before each symbol v of the reference, and at its
-    end, the query adds a symbol u with probability P[u, ""] for as long as it does not draw "go on",
-    of probability g. Then v becomes u, or nothing, with probability P[u, v] / g. With N the expected
+    The query is a corrupted copy of the reference. Before each symbol v of the reference, and at
+    its end, the query adds a symbol u with probability P[u, ""] until it draws "go on", of
+    probability g. Then v becomes u, or nothing, with probability P[u, v] / g. With N the expected
     counts and T their sum, the ends included, EM's update is
 
         P[u, ""] = N[u, ""] / T,   g = 1 - Σᵤ P[u, ""],   P[u, v] = g N[u, v] / Σᵤ N[u, v].
@@ -46,8 +46,8 @@ class OncinaSebban(TransducerLearner):
         Minus the log-likelihood, plus the prior's term, for each unit of the pairs' weight.
     objective_curve_ : array
         At the start and after each pass. It never rises.
-    counts_ : array
-        The expected counts from which a warm start goes on.
+    state_ : list of arrays
+        Where a warm start goes on from.
     n_iter_ : int
     alpha_ : float
 
@@ -104,5 +104,5 @@ class OncinaSebban(TransducerLearner):
     def _add_choices(
         self, builder: ChoicesBuilder, operations: Operations, places: Weights
     ) -> None:
-        add_conditional_table(builder, operations, places.operations[:, 0])
+        add_conditional_table(builder, operations, places.operations[:, 0], Habits())
         builder.link([places.start[0], places.moves[0, 0, 0]])

@@ -4,7 +4,7 @@ from similearn._utils.validation import check_flag
 from similearn.learners.base import Description
 from similearn.metrics.strings.lattice import Weights
 from similearn.metrics.strings.operations import Operations
-from similearn.optim.em import ChoicesBuilder
+from similearn.optim.choices import ChoicesBuilder
 
 from ._tables import add_tied, joint_prior, joint_ties
 from ._transducer import EXEMPTIONS, TransducerLearner
@@ -48,8 +48,8 @@ class RistadYianilos(TransducerLearner):
         Minus the log-likelihood, plus the prior's term, for each unit of the pairs' weight.
     objective_curve_ : array
         At the start and after each pass. It never rises.
-    counts_ : array
-        The expected counts from which a warm start goes on.
+    state_ : list of arrays
+        Where a warm start goes on from.
     n_iter_ : int
     alpha_ : float
 

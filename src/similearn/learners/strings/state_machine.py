@@ -3,21 +3,25 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from similearn._utils.typing import Array, Seed
+from similearn._utils.typing import Seed
 from similearn._utils.validation import check_count
-from similearn.metrics.strings.contexts import Contexts
-from similearn.metrics.strings.lattice import MAX_STATES
-from similearn.optim.em import Choices
-from similearn.search.sampling import make_generator
 from similearn.learners.base import Description
-from similearn.metrics.strings.lattice import Weights
+from similearn.metrics.strings.contexts import Contexts
+from similearn.metrics.strings.lattice import MAX_STATES, Weights
 from similearn.metrics.strings.operations import Operations
-from similearn.optim.em import ChoicesBuilder
+from similearn.optim.choices import ChoicesBuilder
+from similearn.optim.em import Factor
+from similearn.optim.softmax_rows import SoftmaxRows
+from similearn.search.sampling import make_generator
 
 from ._base import StringPairs
+from ._roles import roles
 from ._tables import add_conditional_table
 from ._transducer import EXEMPTIONS, TransducerLearner
+
+_RIDGE = 12.0
 
 
 class ConstrainedStateMachine(TransducerLearner):
@@ -29,13 +33,19 @@ class ConstrainedStateMachine(TransducerLearner):
 
     The book's definition 9.1 is completed here so that p sums to one. Exactly one constraint holds
     at a position, constraints read the reference alone, and each state has its own probability of
-    ending. The states are learned without supervision, from a random start.
+    ending. Two things are added, since a free T overfits:
+
+    - log T is linear in the window's symbols and their successive pairs, under an L2 penalty, and
+      the M-step improves it rather than solves for it.
+    - With three states or more, state 0 only copies, and is left for good at the first edit; about
+      three in four of the others never copy. So the machine learns how often a string is unchanged.
+      If that never happens in y, it finds an exact copy unlikely.
 
     Parameters
     ----------
     n_states : int, default=8
         At most 64. The time grows as its square.
-    context : tuple of int, or callable, default=(0, 1)
+    context : tuple of int, or callable, default=(-1, 0, 1)
         The constraints. Offsets from the next symbol of the reference make one for each combination
         of the symbols there, and () makes a single one. A function of the reference and of how many
         of its symbols are consumed may return any hashable value; a model file cannot hold it.
@@ -49,8 +59,8 @@ class ConstrainedStateMachine(TransducerLearner):
         Divide the distance by the sum of the two lengths, so that one threshold suits all pairs.
     n_neighbors : int, default=3
         From labels, each string is paired with this many of its class, the nearest by Levenshtein.
-    max_iter : int, default=500
-    tol : float, default=1e-4
+    max_iter : int, default=200
+    tol : float, default=5e-4
         It stops when a pass of EM gains less than this share of the objective.
     warm_start : bool, default=False
     n_jobs : int, default=-1
@@ -66,8 +76,8 @@ class ConstrainedStateMachine(TransducerLearner):
         Minus the log-likelihood, plus the prior's term, for each unit of the pairs' weight.
     objective_curve_ : array
         At the start and after each pass. It never rises.
-    counts_ : array
-        The expected counts from which a warm start goes on.
+    state_ : list of arrays
+        Where a warm start goes on from.
     n_iter_ : int
     alpha_ : float
 
@@ -91,13 +101,13 @@ class ConstrainedStateMachine(TransducerLearner):
         self,
         *,
         n_states: int = 8,
-        context: Any = (0, 1),
+        context: Any = (-1, 0, 1),
         alpha: float | str = "auto",
         smoothing: str = "map",
         per_symbol: bool = False,
         n_neighbors: int = 3,
-        max_iter: int = 500,
-        tol: float = 1e-4,
+        max_iter: int = 200,
+        tol: float = 5e-4,
         warm_start: bool = False,
         n_jobs: int | None = -1,
         random_state: Seed = None,
@@ -131,12 +141,21 @@ class ConstrainedStateMachine(TransducerLearner):
     def _add_choices(
         self, builder: ChoicesBuilder, operations: Operations, places: Weights
     ) -> None:
-        for table in places.operations.T:
-            add_conditional_table(builder, operations, table)
-        rows = np.vstack([places.start, *places.moves])
-        builder.link(rows, builder.add(np.ones(rows.shape), np.arange(len(rows))[:, None]))
+        habits, moves = roles(self.n_states)
+        for table, own in zip(places.operations.T, habits, strict=True):
+            add_conditional_table(builder, operations, table, own)
+        # The start is like a move from state 0, which has made no edit yet.
+        builder.link(places.start[moves[0] > 0], builder.add(moves[0, moves[0] > 0]))
+        builder.link(places.moves)
 
-    def _start(self, choices: Choices) -> Array:
-        """Equal states would stay equal."""
-        noise = make_generator(self.random_state).normal(size=len(choices.prior))
-        return choices.normalise(choices.prior * np.exp(0.5 * noise))
+    def _factors(self, operations: Operations, contexts: Any, places: Weights) -> list[Factor]:
+        (tables,) = super()._factors(operations, contexts, places)
+        # A coefficient of a large feature costs little, and these two bear on every string.
+        general = 10 * np.column_stack([np.ones(len(contexts)), contexts.at_end()])
+        features = sparse.hstack([sparse.csr_array(general), contexts.features()], format="csr")
+        size, prior = places.flat().size, roles(self.n_states)[1]
+        moves = SoftmaxRows(size, places.moves, features, prior, _RIDGE * self.alpha_)
+        rng = make_generator(self.random_state)  # Equal states would stay equal.
+        tables.state = tables.state * rng.lognormal(0, 0.5, tables.state.shape)
+        moves.state[0] = rng.normal(0, 0.05, moves.state[0].shape)
+        return [tables, moves]

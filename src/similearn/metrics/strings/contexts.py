@@ -1,22 +1,26 @@
 """The constraints of a state machine: what it may read of the reference at each position."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from similearn._utils.frozen import Frozen, read_only_copy
-from similearn._utils.typing import Array
+from similearn._utils.typing import Array, Matrix
 
 from .alphabet import Alphabet, String, Strings
+from .lattice import References
 
 #: From a reference and the number of its symbols consumed, to the constraint that holds there.
 Constraint = Callable[[String, int], Hashable]
+_MOST, _MOST_FEATURES = 20_000, 1000
 
 
 class Contexts(Frozen):
-    """Numbers the contexts that were seen in training from 1. Any other is 0.
+    """Numbers the commonest contexts of the training references from 1. Any other is 0.
 
     Parameters
     ----------
@@ -36,12 +40,38 @@ class Contexts(Frozen):
     @classmethod
     def found_in(cls, rule: Any, alphabet: Alphabet, strings: Strings, items: list[String]) -> Self:
         if callable(rule := check_rule(rule)):
-            return cls(rule, sorted(set(_values(rule, items)), key=repr))
+            uses = Counter(_values(rule, items))
+            return cls(rule, sorted(uses, key=lambda value: (-uses[value], repr(value)))[:_MOST])
         windows = _windows(rule, alphabet, strings)
-        return cls(rule, windows[np.unique(_numbered(windows), return_index=True)[1]])
+        _, firsts, counts = np.unique(_numbered(windows), return_index=True, return_counts=True)
+        return cls(rule, windows[firsts[np.argsort(-counts, kind="stable")[:_MOST]]])
 
     def __len__(self) -> int:
         return len(self.seen) + 1
+
+    def features(self) -> Matrix:
+        """Indicators of what contexts have in common, a sparse row for each; none for context 0.
+
+        They are a window's symbols and its pairs of successive symbols, or a function's value.
+        """
+        if callable(self.rule):
+            parts = [np.arange(len(self.seen))]
+        else:
+            spans = [(at, at + size) for size in (1, 2) for at in range(len(self.rule) - size + 1)]
+            parts = [_numbered(self.seen[:, first:stop]) for first, stop in spans]
+        blocks = [sparse.csr_array((len(self), 0))]
+        for part in parts:
+            # Contexts are in order of frequency, so the commonest values come first.
+            kept = part[np.sort(np.unique(part, return_index=True)[1])[:_MOST_FEATURES]]
+            ones = sparse.csr_array((np.ones(len(part)), (np.arange(1, len(self)), part)))
+            blocks.append(ones[:, kept])
+        return sparse.hstack(blocks, format="csr")
+
+    def at_end(self) -> Array:
+        """Which contexts show that the reference has no next symbol."""
+        if callable(self.rule) or 0 not in self.rule:
+            return np.zeros(len(self), bool)
+        return np.r_[False, self.seen[:, self.rule.index(0)] == 0]
 
     def encode(self, alphabet: Alphabet, strings: Strings, items: list[String]) -> Strings:
         if callable(self.rule):
@@ -53,6 +83,14 @@ class Contexts(Frozen):
             table[groups[: len(self.seen)]] = np.arange(1, len(self))
             codes = table[groups[len(self.seen) :]]
         return Strings.of_lengths(codes, strings.lengths + 1)
+
+
+def annotate(
+    contexts: Contexts | None, alphabet: Alphabet, strings: Strings, items: list[String]
+) -> References:
+    return References(
+        strings, None if contexts is None else contexts.encode(alphabet, strings, items)
+    )
 
 
 def check_rule(rule: Any) -> tuple[int, ...] | Constraint:

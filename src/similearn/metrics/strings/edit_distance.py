@@ -65,9 +65,9 @@ class EditDistance(EditMetric):
         self._declare(symmetric=self.operations.is_symmetric(values))
 
     def cost_table(self, symbols: Iterable[Hashable] | None = None) -> Any:
-        """A data frame with the query's symbols as rows, the reference's as columns, "" for the gap.
+        """A data frame with the query's symbols as rows and the reference's as columns.
 
-        `symbols` picks some, or adds others.
+        "" is the gap. `symbols` picks some, or adds others.
         """
         return self.operations.frame(self.costs.values, symbols)
 

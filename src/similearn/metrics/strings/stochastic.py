@@ -10,7 +10,7 @@ from similearn._utils.typing import Array
 from similearn._utils.validation import check_count, check_flag, check_weights
 
 from .alphabet import String, Strings
-from .contexts import Contexts
+from .contexts import Contexts, annotate
 from .edit_metric import EditMetric
 from .lattice import Lattice, References, Weights
 from .operations import Operations
@@ -19,9 +19,9 @@ from .operations import Operations
 class StochasticEditDistance(EditMetric):
     """Minus the log probability of a pair of strings, summed over all their edit scripts.
 
-    It is what `RistadYianilos`, `OncinaSebban`, `BilenkoMooney` and `ConstrainedStateMachine` learn,
-    and they say whether the probability is joint or given the reference. It is not zero between
-    equal strings. Get one from a learner's `metric_`.
+    It is the `metric_` of `RistadYianilos` and `BilenkoMooney`, whose probabilities are joint, and
+    of `OncinaSebban` and `ConstrainedStateMachine`, whose are given the reference. It is not zero
+    between equal strings.
 
     Attributes
     ----------
@@ -89,9 +89,7 @@ class StochasticEditDistance(EditMetric):
         return self._lattice.weights
 
     def _with_contexts(self, strings: Strings, items: list[String]) -> References:
-        if self.contexts is None:
-            return References(strings)
-        return References(strings, self.contexts.encode(self._alphabet, strings, items))
+        return annotate(self.contexts, self._alphabet, strings, items)
 
     def _listed(self, queries: Strings, references: References, pairs: Array) -> Array:
         costs = np.maximum(-self._lattice.log_totals(queries, references, pairs), 0.0)
