@@ -55,6 +55,7 @@ from .learners.similarity.low_rank_bilinear import LowRankBilinear as LowRankBil
 from .learners.similarity.query_adapter import QueryAdapter as QueryAdapter
 from .learners.similarity.s2net import S2Net as S2Net
 from .learners.strings.bilenko_mooney import BilenkoMooney as BilenkoMooney
+from .learners.strings.edit_crf import EditCRF as EditCRF
 from .learners.strings.gesl import GESL as GESL
 from .learners.strings.oncina_sebban import OncinaSebban as OncinaSebban
 from .learners.strings.ristad_yianilos import RistadYianilos as RistadYianilos

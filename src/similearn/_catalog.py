@@ -41,6 +41,7 @@ from .learners.similarity.low_rank_bilinear import LowRankBilinear
 from .learners.similarity.query_adapter import QueryAdapter
 from .learners.similarity.s2net import S2Net
 from .learners.strings.bilenko_mooney import BilenkoMooney
+from .learners.strings.edit_crf import EditCRF
 from .learners.strings.gesl import GESL
 from .learners.strings.oncina_sebban import OncinaSebban
 from .learners.strings.ristad_yianilos import RistadYianilos
@@ -86,6 +87,7 @@ _LEARNERS: tuple[type[MetricLearner], ...] = (
     OncinaSebban,
     BilenkoMooney,
     ConstrainedStateMachine,
+    EditCRF,
     GESL,
     SaigoAlignment,
     JSL,

@@ -12,11 +12,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def _digest_of_shared_code() -> str:
     folder = files(__package__)
-    names = ("compiler.py", "heaps.py", "rows.py", "simd.py", "tiles.py", "strings/slots.py")
+    names: tuple[str, ...] = ("compiler.py", "heaps.py", "rows.py", "simd.py", "tiles.py")
+    names += ("strings/lane_rows.py", "strings/slots.py")
     return hashlib.sha256(b"".join((folder / n).read_bytes() for n in names)).hexdigest()[:8]
 
 
 _DIGEST = _digest_of_shared_code()
+# Kernels allocate nothing, so they can do without counting references to their arrays.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
@@ -25,12 +28,12 @@ def kernel(function: Function) -> Function:
     # function, so this makes a change to the shared helpers miss the cache too.
     function.__qualname__ += f"_{_DIGEST}"
     try:
-        compiled = numba.njit(function, nogil=True, error_model="numpy", cache=True)
+        compiled = numba.njit(function, nogil=True, cache=True, **_OPTIONS)
     except RuntimeError:  # No folder can be written to: compile in each process.
-        compiled = numba.njit(function, nogil=True, error_model="numpy")
+        compiled = numba.njit(function, nogil=True, **_OPTIONS)
     return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call; it is inlined into them."""
-    return cast(Function, numba.njit(function, error_model="numpy", forceinline=True))
+    return cast(Function, numba.njit(function, forceinline=True, **_OPTIONS))

@@ -148,6 +148,18 @@ def blend(typer: Any, count: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def where_any(typer: Any, bits: Any, mask: Any, a: Any, b: Any) -> Any:
+    """a in the lanes where the integer vectors `bits` and `mask` share a bit, and b elsewhere."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        shared = builder.and_(*args[:2])
+        chosen = builder.icmp_unsigned("!=", shared, ir.Constant(shared.type, None))
+        return builder.select(chosen, *args[2:])
+
+    return a(bits, bits, a, a), generate
+
+
+@intrinsic
 def fill(typer: Any, like: Any, value: Any) -> Any:
     """`value` in every lane, with the dtype of the array or vector `like`."""
     vector = _Vector(like.dtype)

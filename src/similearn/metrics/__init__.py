@@ -19,6 +19,7 @@ from .strings.alignment import Alignment
 from .strings.edit_distance import EditDistance
 from .strings.kernels import EditKernel, MismatchKernel, SpectrumKernel, SubsequenceKernel
 from .strings.local_kernel import LocalAlignmentKernel
+from .strings.log_odds import EditLogOdds
 from .strings.script import ScriptDistance
 from .strings.stochastic import StochasticEditDistance
 from .strings.unit_cost import Hamming, Levenshtein
@@ -34,6 +35,7 @@ __all__ = [
     "DiagonalPlusLowRank",
     "EditDistance",
     "EditKernel",
+    "EditLogOdds",
     "Euclidean",
     "FunctionMetric",
     "Hamming",

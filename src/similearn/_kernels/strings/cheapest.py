@@ -12,13 +12,12 @@ from .slots import GAP, Lookup, slot_of
 def edit_distances(
     lookup: Lookup,
     costs: Array,
-    queries: tuple[Array, Array],
-    references: tuple[Array, Array],
+    texts: tuple[Array, Array, Array, Array],
     pairs: Array,
     row: Array,
     out: Array,
 ) -> None:
-    (codes, starts), (reference_codes, reference_starts) = queries, references
+    codes, starts, reference_codes, reference_starts = texts
     for pair in range(len(pairs)):
         query, reference = pairs[pair, 0], pairs[pair, 1]
         at, m = starts[query], starts[query + 1] - starts[query]

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from similearn._utils.labels import Labels
 from similearn._utils.typing import Array, Items
+from similearn._utils.validation import warn
 from similearn.constraints import Pairs
 from similearn.constraints.checks import require_signs
 from similearn.learners.base import MetricLearner, usable_pairs
@@ -85,6 +86,14 @@ class StringLearner(MetricLearner):
         if not alphabet.symbols:
             raise ValueError("Every string in the pairs is empty, so there is nothing to learn.")
         return StringPairs(items, alphabet, alphabet.encode(items), pairs)
+
+    def _last_operations(self, training: StringPairs) -> Operations:
+        if new := set(training.alphabet.symbols) - set(self.metric_.operations.symbols):
+            warn(
+                f"A warm start keeps the last fit's alphabet, so {len(new)} new symbols share the "
+                "costs of an unseen one. Set warm_start=False to give them their own."
+            )
+        return self.metric_.operations
 
     def _usable(self, pairs: Pairs, equal: Array) -> Pairs:
         """Equal strings that are called similar stay: they bear on the cost of a match."""

@@ -11,14 +11,16 @@ from similearn._utils.memory import check_memory
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items
-from similearn._utils.validation import check_flag, check_option, check_real, is_auto, warn
+from similearn._utils.validation import check_flag, check_option, check_real, is_auto
 from similearn.constraints import Pairs
 from similearn.learners.base import usable_pairs
 from similearn.metrics import Levenshtein, StochasticEditDistance
 from similearn.metrics.strings.alphabet import String
 from similearn.metrics.strings.contexts import Contexts, annotate
-from similearn.metrics.strings.lattice import Lattice, Weights
+from similearn.metrics.strings.lattice import Lattice
 from similearn.metrics.strings.operations import Operations
+from similearn.metrics.strings.references import PairBatch
+from similearn.metrics.strings.weights import Weights
 from similearn.optim.choices import ChoicesBuilder, DirichletChoices
 from similearn.optim.em import Factor, expectation_maximisation
 from similearn.search.mining import closest_of_own_class, listed_pairs
@@ -66,13 +68,14 @@ class TransducerLearner(StringLearner, ABC):
             self._resume(factors)
 
         strings, pairs = operations.alphabet.encode(training.items), training.pairs
-        batch = strings, annotate(contexts, operations.alphabet, strings, training.items)
+        references = annotate(contexts, operations.alphabet, strings, training.items)
+        batch = PairBatch(strings, references, pairs.indices)
         bar = progress_bar(type(self).__name__, self.max_iter, show=self.verbose)
         with Workers(self.n_jobs) as workers, bar as report:
 
             def expect(weights: Array) -> tuple[float, Array]:
                 lattice = Lattice(operations, places.like(weights))
-                logs, uses = lattice.expected_counts(*batch, pairs.indices, pairs.weights, workers)
+                logs, uses = lattice.expected_counts(batch, pairs.weights, workers)
                 return float(pairs.weights @ logs), uses.flat()
 
             estimate = expectation_maximisation(factors, expect, self.max_iter, self.tol, report)
@@ -119,12 +122,7 @@ class TransducerLearner(StringLearner, ABC):
         return training.operations(), None
 
     def _last_structure(self, training: StringPairs) -> tuple[Operations, Contexts | None]:
-        if new := set(training.alphabet.symbols) - set(self.metric_.operations.symbols):
-            warn(
-                f"A warm start keeps the last fit's alphabet, so {len(new)} new symbols share the "
-                "costs of an unseen one. Set warm_start=False to give them their own."
-            )
-        return self.metric_.operations, self.metric_.contexts
+        return self._last_operations(training), self.metric_.contexts
 
     def _pairs_of_labels(self, items: list[String], labels: Labels) -> Pairs:
         k = int(min(self.n_neighbors, labels.sizes.max() - 1))

@@ -105,9 +105,9 @@ class GESL(StringLearner):
         family="strings",
         input_kind="string",
         supervision=("labels", "pairs"),
-        form="edit costs",
+        form="edit",
         global_optimum=True,
-        cost="O(ℓ) a pair, for strings of length ℓ",
+        cost="O(l) a pair, for strings of length l",
         reference="Bellet, Habrard and Sebban (2012)",
         exemptions={
             "one sign": "zero costs satisfy similar pairs, and dissimilar ones alone only say "

@@ -1,8 +1,8 @@
 """The conditional memoryless transducer."""
 
 from similearn.learners.base import Description
-from similearn.metrics.strings.lattice import Weights
 from similearn.metrics.strings.operations import Operations
+from similearn.metrics.strings.weights import Weights
 from similearn.optim.choices import ChoicesBuilder
 
 from ._tables import Habits, add_conditional_table

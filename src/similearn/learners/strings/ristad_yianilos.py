@@ -2,8 +2,8 @@
 
 from similearn._utils.validation import check_flag
 from similearn.learners.base import Description
-from similearn.metrics.strings.lattice import Weights
 from similearn.metrics.strings.operations import Operations
+from similearn.metrics.strings.weights import Weights
 from similearn.optim.choices import ChoicesBuilder
 
 from ._tables import add_tied, joint_prior, joint_ties

@@ -9,8 +9,9 @@ from similearn._utils.typing import Seed
 from similearn._utils.validation import check_count
 from similearn.learners.base import Description
 from similearn.metrics.strings.contexts import Contexts
-from similearn.metrics.strings.lattice import MAX_STATES, Weights
+from similearn.metrics.strings.lattice import MAX_STATES
 from similearn.metrics.strings.operations import Operations
+from similearn.metrics.strings.weights import Weights
 from similearn.optim.choices import ChoicesBuilder
 from similearn.optim.em import Factor
 from similearn.optim.softmax_rows import SoftmaxRows

@@ -38,5 +38,7 @@ class StringMetric(Metric):
 
 def cut_by_work(work: Array, most: float = CELLS_PER_CALL) -> Iterator[slice]:
     """Consecutive slices, each with about `most` of the work, and at least one entry."""
+    if 0 < work.sum() <= most:
+        return iter([slice(0, len(work))])
     firsts = np.unique((np.cumsum(work) - work) // most, return_index=True)[1].tolist()
     return map(slice, firsts, [*firsts[1:], len(work)])

@@ -12,7 +12,7 @@ from similearn._utils.frozen import Frozen, read_only_copy
 from similearn._utils.typing import Array, Matrix
 
 from .alphabet import Alphabet, String, Strings
-from .lattice import References
+from .references import References
 
 #: From a reference and the number of its symbols consumed, to the constraint that holds there.
 Constraint = Callable[[String, int], Hashable]

@@ -8,16 +8,15 @@ import numpy as np
 from scipy.sparse.csgraph import csgraph_from_dense, floyd_warshall
 
 from similearn._kernels.strings.cheapest import edit_distances
-from similearn._utils.frozen import read_only_view
 from similearn._utils.memory import check_memory
 from similearn._utils.typing import Array
 from similearn._utils.validation import check_real
 
-from .alphabet import Strings
 from .base import cut_by_work
 from .edit_metric import EditMetric
-from .lattice import References, Weights
 from .operations import EditTable, Operations, as_edit_table
+from .references import PairBatch
+from .weights import Weights
 
 
 class EditDistance(EditMetric):
@@ -94,16 +93,9 @@ class EditDistance(EditMetric):
     def _weights(self) -> Weights:
         return Weights.memoryless(-self.costs.values)
 
-    def _listed(self, queries: Strings, references: References, pairs: Array) -> Array:
-        pairs, out = read_only_view(pairs, np.intp), np.empty(len(pairs))
-        m, n = queries.lengths[pairs[:, 0]] + 1, references.strings.lengths[pairs[:, 1]] + 1
-        tables = (
-            self.operations.lookup,
-            self.costs.values,
-            queries.arrays,
-            references.strings.arrays,
-        )
-        row = np.empty(m.max(initial=0))
-        for part in cut_by_work(m * n):
-            edit_distances(*tables, pairs[part], row, out[part])
+    def _listed(self, batch: PairBatch) -> Array:
+        row, out = np.empty(batch.m.max(initial=0) + 1), np.empty(len(batch))
+        lookup, costs = self.operations.lookup, self.costs.values
+        for part in cut_by_work(batch.cells):
+            edit_distances(lookup, costs, batch.texts, batch.pairs[part], row, out[part])
         return out

@@ -1,27 +1,24 @@
 """What the edit distances share: scoring many references at once, and searching among them."""
 
 from abc import abstractmethod
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from similearn._kernels.nearest import push_block
-from similearn._kernels.simd import aligned_zeros
-from similearn._kernels.strings.candidates import CHUNK, LANES, LARGEST_COST, scan, search
-from similearn._utils.frozen import read_only_view
 from similearn._utils.typing import Array, Items
 from similearn.metrics.base import Searcher
 
 from .alignment import Alignment
 from .alphabet import Alphabet, String, Strings, check_strings
-from .base import CELLS_PER_CALL, StringMetric, cut_by_work
-from .lattice import References, Weights, cheapest_path
+from .base import StringMetric
+from .lane_model import LaneModel
+from .lattice import cheapest_path
 from .operations import Operations
-from .prefix_tree import Candidates
-
-#: The most floats in a query's profile, or in the rows that its search holds.
-_WORKSPACE = 2**24
+from .prefix_tree import Candidates, Tree
+from .references import PairBatch, References
+from .weights import Weights
 
 
 class EditMetric(StringMetric):
@@ -39,11 +36,11 @@ class EditMetric(StringMetric):
     @property
     @abstractmethod
     def _weights(self) -> Weights:
-        """As `_kernels.strings.candidates` takes them."""
+        """As `_kernels.strings.lane_rows` takes them."""
 
     @abstractmethod
-    def _listed(self, queries: Strings, references: References, pairs: Array) -> Array:
-        """The values of (query row, reference row) pairs, for strings of any length."""
+    def _listed(self, batch: PairBatch) -> Array:
+        """The values of pairs, for strings of any length."""
 
     def align(self, query: Any, reference: Any) -> Alignment:
         """The cheapest edit script, as an explanation."""
@@ -65,89 +62,30 @@ class EditMetric(StringMetric):
         return strings if query else self._with_contexts(strings, items)
 
     def _paired(self, queries: Strings, references: References) -> Array:
-        return self._listed(queries, references, np.arange(len(queries)).repeat(2).reshape(-1, 2))
+        return self._listed(PairBatch.aligned(queries, references))
 
     def _pairwise(self, queries: Strings, references: References) -> Array:
         return self._scan(queries, Candidates(references))
 
     def _searcher(self, references: References) -> Searcher:
         candidates = Candidates(references)
-        return partial(self._search, candidates, candidates.tree)
+        return partial(self._search, candidates, candidates.tree(len(self._weights.start)))
+
+    @cached_property
+    def _lanes(self) -> LaneModel:
+        return LaneModel(self._summing, self.per_symbol, self.operations, self._weights)
 
     def _scan(self, queries: Strings, candidates: Candidates) -> Array:
-        references, lengths = candidates.references, candidates.lengths
-        out = np.full((len(queries), len(lengths)), np.inf)
-        sizes = (queries.lengths + 1) * len(self._weights.start)
-        chosen = np.flatnonzero(sizes * len(candidates.symbols) <= _WORKSPACE)
-        if len(chosen) and len(lengths):
-            arrays = candidates.symbols, candidates.numbers, references.strings.starts
-            arrays_and_contexts = (*arrays, references.contexts.codes)
-            buffers, blocks = self._buffers(sizes[chosen].max(), candidates, 2), candidates.blocks
-            rows, most = lengths[blocks[:, 0]] + 1, 4 * CELLS_PER_CALL
-            for some in cut_by_work(rows * sizes[chosen].max(), most):
-                for part in cut_by_work(sizes[chosen] * rows[some].sum(), most):
-                    scan(
-                        *self._call(queries),
-                        chosen[part],
-                        arrays_and_contexts,
-                        blocks[some],
-                        buffers,
-                        out,
-                    )
-        if np.isinf(out.max(initial=0)):  # Too long for the lanes.
+        out = self._lanes.scan(queries, candidates)
+        if np.isinf(out.max(initial=0)):
             left = np.isinf(out)
-            out[left] = self._listed(queries, references, np.argwhere(left))
+            out[left] = self._listed(PairBatch(queries, candidates.references, np.argwhere(left)))
         return out
 
     def _search(
-        self,
-        candidates: Candidates,
-        tree: tuple[Array, ...],
-        queries: Strings,
-        keys: Array,
-        rows: Array,
+        self, candidates: Candidates, tree: Tree, queries: Strings, keys: Array, rows: Array
     ) -> None:
-        sizes = (queries.lengths + 1) * len(self._weights.start)
-        depth, n_nodes = tree[0][-1, 0] + 1, len(tree[1])
-        fits = sizes * max(CHUNK * depth, len(candidates.symbols)) <= _WORKSPACE
-        fits &= sizes * n_nodes <= 100 * CELLS_PER_CALL  # Else Ctrl-C could wait for long.
-        if len(chosen := np.flatnonzero(fits)):
-            size = sizes[chosen].max()
-            buffers = self._buffers(size, candidates, depth * CHUNK // LANES)
-            stack = (
-                np.empty(depth * size), np.empty((depth + 1) * size), np.empty(len(tree[0])),
-                np.empty((depth + 1, CHUNK)), np.empty((depth + 1, CHUNK, 3), np.intp),
-                np.empty((depth + 1, 2), np.intp),
-            )  # fmt: skip
-            for part in cut_by_work(sizes[chosen] * n_nodes, 20 * CELLS_PER_CALL):
-                search(
-                    *self._call(queries),
-                    chosen[part],
-                    candidates.symbols,
-                    tree,
-                    buffers,
-                    stack,
-                    keys,
-                    rows,
-                )
-        worst = keys[:, 0] * (queries.lengths + depth if self.per_symbol else 1)
-        for query in np.flatnonzero(~(worst < (LARGEST_COST - 1 if self._summing else np.inf))):
+        for query in self._lanes.search(queries, candidates, tree, keys, rows):
             one = slice(query, query + 1)
             keys[one], rows[one] = np.inf, -1
             push_block(self._checked(self._scan(queries[one], candidates)), 0, keys[one], rows[one])
-
-    def _call(self, queries: Strings) -> tuple[Any, ...]:
-        model = tuple(read_only_view(part) for part in self._weights)
-        return self._summing, self.per_symbol, self.operations.lookup, model, queries.arrays
-
-    def _buffers(self, size: int, candidates: Candidates, n_rows: int) -> tuple[Array, ...]:
-        """The profile, `n_rows` rows of a lattice, and scratch for weights and for offsets."""
-        n_states = len(self._weights.start)
-        scratch = aligned_zeros(1, LANES * n_states * (n_states + 4) + CHUNK, np.float64)[0]
-        rows = aligned_zeros(1, LANES * size * n_rows, np.float64)[0]
-        return (
-            np.empty(size * len(candidates.symbols)),
-            rows,
-            scratch,
-            np.zeros((4, CHUNK), np.intp),
-        )

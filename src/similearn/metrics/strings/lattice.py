@@ -1,8 +1,6 @@
 """Weighted edit lattices with states, in which the stochastic edit models are all written."""
 
-from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,61 +12,17 @@ from similearn._utils.memory import check_memory, slices
 from similearn._utils.parallel import Workers
 from similearn._utils.typing import Array
 
+from .affine_lattice import AffineWeights, kinds_of, sum_in_lanes
 from .alignment import BOTH, QUERY_ONLY, REFERENCE_ONLY
 from .alphabet import Strings
 from .base import CELLS_PER_CALL, cut_by_work
 from .operations import Operations
+from .references import PairBatch, References
+from .weights import Weights
 
 MAX_STATES = 64
 #: A forward table of more cells than this is kept in stretches.
 _CELLS_KEPT = 2**18
-
-
-class References:
-    """Encoded references, with a context for each position from 0 to the length."""
-
-    def __init__(self, strings: Strings, contexts: Strings | None = None) -> None:
-        if contexts is None:
-            size = len(strings.codes) + len(strings)
-            contexts = Strings(
-                np.zeros(size, np.int32), strings.starts + np.arange(len(strings) + 1)
-            )
-        self.strings, self.contexts, self.shape = strings, contexts, strings.shape
-
-    def __getitem__(self, rows: Array | slice) -> Self:
-        return type(self)(self.strings[rows], self.contexts[rows])
-
-    def _stack_with(self, parts: Sequence[Self]) -> Self:
-        strings = self.strings._stack_with([part.strings for part in parts])
-        return type(self)(strings, strings._stack_with([part.contexts for part in parts]))
-
-
-class Weights(NamedTuple):
-    """The weights of a lattice; or anything with an entry for each, such as expected counts.
-
-    Attributes
-    ----------
-    operations : array of shape (n_slots, n_states)
-        Slot 0 is for ending in that state.
-    start : array of shape (n_states,)
-    moves : array of shape (n_contexts, n_states, n_states)
-    """
-
-    operations: Array
-    start: Array
-    moves: Array
-
-    @classmethod
-    def memoryless(cls, values: Array, unit: float = 1.0) -> Self:
-        return cls(values[:, None], np.full(1, unit), np.full((1, 1, 1), unit))
-
-    def flat(self) -> Array:
-        return np.concatenate([part.ravel() for part in self])
-
-    def like(self, flat: Array) -> Self:
-        """The inverse of `flat`."""
-        parts = np.split(flat, np.cumsum([part.size for part in self])[:-1])
-        return type(self)(*(new.reshape(old.shape) for new, old in zip(parts, self, strict=True)))
 
 
 class Lattice:
@@ -79,58 +33,84 @@ class Lattice:
         self.weights = Weights(*(read_only_view(part, np.float64) for part in weights))
         self.n_states = n = self.weights.start.size
         shapes = [part.shape for part in self.weights]
-        if not 1 <= n <= MAX_STATES or shapes != [
-            (len(operations), n),
-            (n,),
-            (*shapes[2][:1], n, n),
-        ]:
+        expected = [(len(operations), n), (n,), (*shapes[2][:1], n, n)]
+        if not 1 <= n <= MAX_STATES or shapes != expected:
             raise ValueError(f"Weights of shapes {shapes} do not fit {len(operations)} operations.")
         if not all(part.size and ((part >= 0) & (part < np.inf)).all() for part in self.weights):
             raise ValueError("The weights must be finite and not negative.")
 
-    def log_totals(self, queries: Strings, references: References, pairs: Array) -> Array:
-        """For (query row, reference row) pairs, the log of the total weight of their scripts."""
-        batch, pairs, lengths = self._batch(queries, references, pairs)
-        buffers, out = self._tables(2 * (lengths[:, 0].max(initial=0) + 2)), np.empty(len(pairs))
-        for part in cut_by_work(self._work(lengths)):
-            forward_backward.log_totals(
-                self.operations.lookup, self._padded, batch, pairs[part], *buffers, out[part]
-            )
+    def log_totals(self, batch: PairBatch, workers: Workers | None = None) -> Array:
+        """For each pair, the log of the total weight of its scripts."""
+        if self._affine is None:
+            return self._scaled_totals(batch, workers)
+        no_shares = read_only_view(np.empty(0))
+        out = sum_in_lanes(self.operations, self._affine, batch, no_shares, workers)[0]
+        if (left := np.isnan(out)).any():
+            out[left] = self._scaled_totals(batch[left], workers)
         return out
 
     def expected_counts(
-        self,
-        queries: Strings,
-        references: References,
-        pairs: Array,
-        shares: Array,
-        workers: Workers,
+        self, batch: PairBatch, shares: Array, workers: Workers
     ) -> tuple[Array, Weights]:
         """`log_totals`, and the gradient of `shares @ log_totals` in the logs of the weights."""
-        batch, pairs, lengths = self._batch(queries, references, pairs)
-        shares, out = read_only_view(shares, np.float64), np.empty(len(pairs))
-        model, reversed_moves = self._padded, _pad(self.weights.moves.transpose(0, 2, 1))
+        if self._affine is None or not len(batch):
+            return self._scaled_counts(batch, shares, workers)
+        size = abs(shares).max() or 1.0  # The lanes have no range to spare for the shares.
+        scaled = read_only_view(shares / size, np.float64)
+        out, found = sum_in_lanes(self.operations, self._affine, batch, scaled, workers)
+        counts = found.in_one_state() if self.n_states == 1 else found.by_state(self._kinds)
+        flat = size * counts.flat()
+        if (left := np.isnan(out)).any():
+            out[left], others = self._scaled_counts(batch[left], shares[left], workers)
+            flat += others.flat()
+        return out, counts.like(flat)
+
+    def _scaled_totals(self, batch: PairBatch, workers: Workers | None) -> Array:
+        out, work = np.empty(len(batch)), self._work(batch)
+        model = self.operations.lookup, self._padded, _arrays(batch)
+
+        def fill(part: slice) -> None:
+            buffers = self._tables(2 * (batch.m[part].max() + 2))
+            forward_backward.log_totals(*model, batch.pairs[part], *buffers, out[part])
+
+        parts = cut_by_work(work, CELLS_PER_CALL / 5)
+        list(workers.map(fill, parts, 30 * work.sum()) if workers else map(fill, parts))
+        return out
+
+    def _scaled_counts(
+        self, batch: PairBatch, shares: Array, workers: Workers
+    ) -> tuple[Array, Weights]:
+        shares, out = read_only_view(shares, np.float64), np.empty(len(batch))
+        reversed_moves = _pad(self.weights.moves.transpose(0, 2, 1))
+        model = self.operations.lookup, self._padded, reversed_moves, _arrays(batch)
 
         def count(part: slice) -> list[Array]:
-            m, n = (lengths[part] + 2).T
+            m, n = batch.m[part] + 2, batch.n[part] + 2
             rows = np.minimum(n, np.maximum(_CELLS_KEPT // m, np.sqrt(n).astype(int) + 2))
-            forward = self._tables((rows * m).max())
-            beta, onward, scales = self._tables(2 * m.max())
             saved, _, saved_scales = self._tables(((n // rows + 1) * m).max())
+            tables = self._tables((rows * m).max()), self._tables(2 * m.max())
             counts = tuple(_pad(np.zeros_like(part)) for part in self.weights)
+            pairs = batch.pairs[part], shares[part]
             forward_backward.add_counts(
-                self.operations.lookup, model, reversed_moves, batch, pairs[part], shares[part],
-                forward, (beta, onward, scales), (saved, saved_scales), counts, out[part],
-            )  # fmt: skip
+                *model, *pairs, *tables, (saved, saved_scales), counts, out[part]
+            )
             return [part[..., : self.n_states] for part in counts]
 
-        work, totals = self._work(lengths), Weights(*map(np.zeros_like, self.weights))
+        work, totals = self._work(batch), Weights(*map(np.zeros_like, self.weights))
         # Each part has counts of its own, so a large model takes large parts.
-        size = max(CELLS_PER_CALL / 50, 4 * sum(part.size for part in model))
+        size = max(CELLS_PER_CALL / 50, 4 * sum(part.size for part in self._padded))
         for counts in workers.map(count, cut_by_work(work, size), 30 * work.sum()):
             for total, part in zip(totals, counts, strict=True):
                 total += part
         return out, totals._replace(moves=totals.moves * self.weights.moves)
+
+    @cached_property
+    def _kinds(self) -> Array:
+        return kinds_of(self.operations)
+
+    @cached_property
+    def _affine(self) -> AffineWeights | None:
+        return AffineWeights.of(self._kinds, self.weights)
 
     @cached_property
     def costs(self) -> Weights:
@@ -141,25 +121,18 @@ class Lattice:
     def _padded(self) -> tuple[Array, ...]:
         return tuple(map(_pad, self.weights))
 
-    def _batch(
-        self, queries: Strings, references: References, pairs: Array
-    ) -> tuple[tuple[Array, ...], Array, Array]:
-        pairs = read_only_view(pairs, np.intp)
-        lengths = np.c_[queries.lengths[pairs[:, 0]], references.strings.lengths[pairs[:, 1]]]
-        return (
-            (*queries.arrays, *references.strings.arrays, references.contexts.codes),
-            pairs,
-            lengths,
-        )
-
-    def _work(self, lengths: Array) -> Array:
-        return (lengths[:, 0] + 1) * (lengths[:, 1] + 1) * (1 + self.n_states**2 // 32)
+    def _work(self, batch: PairBatch) -> Array:
+        return batch.cells * (1 + self.n_states**2 // 32)
 
     def _tables(self, n_cells: int) -> tuple[Array, Array, Array]:
         size = int(n_cells) * self._padded[1].size
         check_memory(16 * size, "The lattice of the longest strings", "Cut them into pieces")
         first, second = aligned_zeros(2, size, np.float64)
         return first, second, np.zeros(n_cells, np.int32)
+
+
+def _arrays(batch: PairBatch) -> tuple[Array, Array, Array, Array, Array]:
+    return *batch.texts, batch.references.contexts.codes
 
 
 def _pad(array: Array) -> Array:

@@ -12,8 +12,10 @@ from similearn._utils.validation import check_count, check_flag, check_weights
 from .alphabet import String, Strings
 from .contexts import Contexts, annotate
 from .edit_metric import EditMetric
-from .lattice import Lattice, References, Weights
+from .lattice import Lattice
 from .operations import Operations
+from .references import PairBatch, References
+from .weights import Weights
 
 
 class StochasticEditDistance(EditMetric):
@@ -91,12 +93,9 @@ class StochasticEditDistance(EditMetric):
     def _with_contexts(self, strings: Strings, items: list[String]) -> References:
         return annotate(self.contexts, self._alphabet, strings, items)
 
-    def _listed(self, queries: Strings, references: References, pairs: Array) -> Array:
-        costs = np.maximum(-self._lattice.log_totals(queries, references, pairs), 0.0)
-        if not self.per_symbol:
-            return costs
-        lengths = queries.lengths[pairs[:, 0]] + references.strings.lengths[pairs[:, 1]]
-        return costs / np.maximum(lengths, 1)
+    def _listed(self, batch: PairBatch) -> Array:
+        costs = np.maximum(-self._lattice.log_totals(batch), 0.0)
+        return costs / np.maximum(batch.m + batch.n, 1) if self.per_symbol else costs
 
     def _is_symmetric(self) -> bool:
         """Whether swapping the strings only renames the states."""
