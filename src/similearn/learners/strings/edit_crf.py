@@ -32,6 +32,8 @@ _START = np.array([[-1.0, -1.0, -2.0, -2.0], [-0.5, -2.0, -2.5, -2.5]])
 #: The share of the penalty on the features that every pair has, and on the bias.
 _GENERAL, _BIAS = 0.1, 0.001
 _STRENGTH = 10.0
+#: The mean p (1 - p) that the steps are scaled for. Most training pairs end up certain.
+_DOUBT = 1e-4
 
 
 class EditCRF(StringLearner):
@@ -145,11 +147,11 @@ class EditCRF(StringLearner):
             loss = _Loss(training, operations, symmetric, self.alpha_, workers)
             if is_warm and self.coef_.shape != loss.prior.shape:
                 raise ValueError("The model has changed since the last fit. Set warm_start=False.")
-            start = (self.coef_ if is_warm else loss.prior) / loss.scales
+            start = loss.point_of(self.coef_ if is_warm else loss.prior)
             size = training.pairs.weights.sum()
             found, n_iter, converged = minimize(loss, start, self.max_iter, self.tol, size, report)
         self._warn_if_short(converged, n_iter, self.max_iter)
-        self.coef_, self.objective_, self.n_iter_ = found.point * loss.scales, found.value, n_iter
+        self.coef_, self.objective_, self.n_iter_ = loss.theta_of(found.point), found.value, n_iter
         self.metric_ = EditLogOdds(operations, *loss.tables(self.coef_))
         return self
 
@@ -202,7 +204,7 @@ def _indicators(groups: Array) -> Matrix:
 
 
 class _Loss:
-    """A point is θ over `scales`, which make the curvature about the same in every feature."""
+    """Of a point, which is θ in units that make the curvature alike in every feature."""
 
     def __init__(
         self,
@@ -218,22 +220,31 @@ class _Loss:
         self._operations, self._ridge, self._workers = operations, alpha * shares, workers
         weights = self._pairs.weights
         counts = self._gradient(self._fields(self.prior), self._batch, [weights, weights])
-        self.scales = 1 / np.sqrt(0.1 * counts * (1 + counts / weights.sum()) + self._ridge + 1e-9)
+        curvatures = _DOUBT * counts * (1 + counts / weights.sum()) + self._ridge
+        self._scales = 1 / np.sqrt(curvatures + 1e-9)
+        # `minimize` takes a point's length for the size of a plausible step.
+        self._origin = self.prior - self._scales * np.sqrt(weights.sum() / self.prior.size)
+
+    def point_of(self, theta: Array) -> Array:
+        return (theta - self._origin) / self._scales
+
+    def theta_of(self, point: Array) -> Array:
+        return self._origin + self._scales * point
 
     def tables(self, theta: Array) -> tuple[Array, Array]:
         logs = (self._features @ theta.T).T
         return logs[:, :-16], logs[:, -16:].reshape(2, 4, 4)
 
     def __call__(self, point: Array) -> tuple[float, Array]:
-        theta, signs = point * self.scales, np.where(self._pairs.similar, 1, -1)
+        theta, signs = self.theta_of(point), np.where(self._pairs.similar, 1, -1)
         fields, moved, weights = self._fields(theta), theta - self.prior, self._pairs.weights
         no, yes = (field.log_totals(self._batch, self._workers) for field in fields)
         margins = signs * (yes - no)
-        active = margins < 25  # The others' slopes are lost in rounding.
+        active = margins < 20  # The others' slopes are below 1e-8.
         slopes = (weights * signs * expit(-margins))[active]
         gradient = self._gradient(fields, self._batch[active], [slopes, -slopes])
         value = weights @ np.logaddexp(0, -margins) + np.sum(self._ridge * moved**2) / 2
-        return float(value), self.scales * (gradient + self._ridge * moved)
+        return float(value), self._scales * (gradient + self._ridge * moved)
 
     def _fields(self, theta: Array) -> list[ScriptField]:
         return [
