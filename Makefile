@@ -20,7 +20,7 @@ lint: $(VENV)/dev.stamp
 check-install:
 	PYTHON=$(PYTHON) .ci/check-install
 
-benchmark: $(VENV)/package.stamp
+benchmark: $(VENV)/dev.stamp
 	$(if $(DATA),,$(error Name the data folder: make benchmark DATA=path/to/data))
 	$(BIN)/python -m benchmarks "$(DATA)" $(ARGS)
 

@@ -14,14 +14,19 @@ import numpy as np
 from . import (
     accuracy,
     adapter,
+    chain_codes,
     classifiers,
     clustering,
     datasets,
+    edit_speed,
     highdim,
     jsl_speed,
+    linkage,
     online,
     overheads,
+    proteins,
     scoring,
+    spelling,
     text,
 )
 from .comparisons import BUILDERS, DATASETS, Entry
@@ -34,8 +39,10 @@ HEADER = ("data", "library", "seconds", "ratio", "peak MB", "objective", "3-NN e
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     suites = [*BUILDERS, "JSL", "accuracy", "clustering", "classifiers"]
-    suites += ["adapter", "online", "text", "highdim", "overheads"]
-    lists = classifiers.SETS, adapter.SETS, text.SETS, *DATASETS.values()
+    suites += ["adapter", "online", "text", "highdim"]
+    suites += ["spelling", "edit-speed", "linkage", "chain-codes", "proteins", "overheads"]
+    with_sets = classifiers, adapter, text, spelling, linkage, chain_codes, proteins
+    lists = *(suite.SETS for suite in with_sets), *DATASETS.values()
     every_set = sorted(set(accuracy.SETS).union(*lists))
     parser.add_argument("data", type=Path, help="the folder that holds vectors/letter.csv.gz etc.")
     parser.add_argument("--only", nargs="+", choices=suites, default=suites)
@@ -115,13 +122,19 @@ def main() -> None:
             print_header(method, *HEADER, n_text=2)
             for name in filter(options.sets.__contains__, DATASETS[method]):
                 compare(method, name, options, Path(scratch))
+    with_peers = None if options.no_peers else options.environments, options.repeats
     for title, suite, settings in (
         ("JSL", jsl_speed, ()),
         ("accuracy", accuracy, (options.splits,)),
         ("clustering", clustering, (options.splits,)),
         ("classifiers", classifiers, ()),
-        ("adapter", adapter, (None if options.no_peers else options.environments, options.repeats)),
+        ("adapter", adapter, with_peers),
         ("text", text, ()),
+        ("spelling", spelling, ()),
+        ("edit-speed", edit_speed, with_peers),
+        ("linkage", linkage, ()),
+        ("chain-codes", chain_codes, ()),
+        ("proteins", proteins, ()),
     ):
         names = [name for name in suite.SETS if name in options.sets]
         if title in options.only and names:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 import similearn as sl
-from similearn.learners.strings.gesl import GESL
 
 from .tables import print_header, print_row
 
@@ -18,7 +17,11 @@ ROWS = (
     (None, 10, 10), (None, 30, 6), (None, 100, 2), (None, None, 1),
     (200, 10, 20), (200, 30, 20), (200, 200, 10), (200, None, 10),
 )  # fmt: skip
-LEARNERS = {"Levenshtein": None, "`GESL`": GESL(), "`GESL(symmetric=True)`": GESL(symmetric=True)}
+LEARNERS = {
+    "Levenshtein": None,
+    "`GESL`": sl.GESL(),
+    "`GESL(symmetric=True)`": sl.GESL(symmetric=True),
+}
 #: What is tuned for every metric: multiples of the median distance, and of the automatic α.
 UNITS, ALPHAS = (0.25, 0.5, 1, 2, 4), (1, 0.2)
 TUNING_ROWS = 1000, 2000

@@ -17,6 +17,9 @@ PEERS = {
     "metric-learn": [["metric-learn==0.7.0", "scikit-learn==1.5.2"]],
     "mlpack": [["mlpack==4.8.0"]],
     "scikit-learn": [["scikit-learn==1.9.1"]],
+    "maxwell": [["maxwell==0.2.6"]],
+    "weighted-levenshtein": [["weighted-levenshtein==0.2.2", "numpy"]],
+    "ocr-stringdist": [["ocr-stringdist==1.1.1", "numpy"]],
     "torch": [["torch==2.13.0", "numpy"]],
 }
 

@@ -1,5 +1,6 @@
 """Matching records of held-out entities with `PairVerifier`: learned against fixed metrics."""
 
+import re
 import sys
 import time
 import warnings
@@ -23,15 +24,16 @@ FIELDS = {
     ],
 }  # fmt: skip
 SETS = tuple(FIELDS)
-BASELINE = "Levenshtein over the longer length"
+_RELATIVE = sl.metrics.FunctionMetric(Levenshtein.normalized_distance)
+#: Each metric or learner, by its label and by what a symbol is.
 MODELS = {
-    "Levenshtein": sl.metrics.Levenshtein(),
-    BASELINE: sl.metrics.FunctionMetric(Levenshtein.normalized_distance),
-    "cosine of 3-grams": sl.metrics.SpectrumKernel(3, normalize=True),
-    "`RistadYianilos(per_symbol=True)`": sl.RistadYianilos(per_symbol=True),
-    "`OncinaSebban(per_symbol=True)`": sl.OncinaSebban(per_symbol=True),
-    "`BilenkoMooney`": sl.BilenkoMooney(),
-    "`EditCRF`": sl.EditCRF(random_state=0),
+    ("Levenshtein", "letters"): sl.metrics.Levenshtein(),
+    ("Levenshtein over the longer length", "letters"): _RELATIVE,
+    ("Levenshtein over the longer length", "words"): _RELATIVE,
+    ("cosine of 3-grams", "letters"): sl.metrics.SpectrumKernel(3, normalize=True),
+    ("`RistadYianilos(per_symbol=True)`", "letters"): sl.RistadYianilos(per_symbol=True),
+    ("`BilenkoMooney`", "letters"): sl.BilenkoMooney(),
+    ("`EditCRF(symmetric=True)`", "words"): sl.EditCRF(symmetric=True, random_state=0),
 }
 
 
@@ -73,26 +75,29 @@ def f1(model, texts, entities, learn, calibrate, test) -> tuple[float, float]:
     return 100 * f1_score(pairs.similar, verifier.predict(*texts[pairs.indices.T])), seconds
 
 
-def compare(texts, entities, n_deals: int, models: dict = MODELS) -> np.ndarray:
-    """F1 and seconds, by deal, turn and model. Each third of a deal is tested once."""
-    results = np.empty((n_deals, 3, len(models), 2))
+def compare(texts: np.ndarray, entities: np.ndarray, n_deals: int) -> np.ndarray:
+    """F1 and seconds, by model and test. Each third of a deal is tested once."""
+    words = pd.Series([tuple(re.findall(r"\w+", text)) for text in texts]).to_numpy()
+    items, results = {"letters": texts, "words": words}, []
     for deal in range(n_deals):
         print(f"deal {deal + 1} of {n_deals}", file=sys.stderr)
         parts = thirds(entities, np.random.default_rng(deal))
         for turn in range(3):
-            roles = parts[turn:] + parts[:turn]
-            results[deal, turn] = [f1(model, texts, entities, *roles) for model in models.values()]
-    return results
+            roles = entities, *parts[turn:], *parts[:turn]
+            results.append([f1(model, items[unit], *roles) for (_, unit), model in MODELS.items()])
+    return np.transpose(results)
 
 
-def report(names: list[str], folder: Path, n_deals: int = 3) -> None:
+def report(names: list[str], folder: Path, n_deals: int = 4) -> None:
+    is_fixed = np.array([not hasattr(model, "fit") for model in MODELS.values()])
+    columns = "F1, %", "gain over the second row", "over the best fixed row", "seconds to fit"
     for name in names:
-        scores, seconds = compare(*read(name, folder), n_deals).reshape(-1, len(MODELS), 2).T
-        columns = "F1, %", "gain ± s.e.", "seconds to fit"
-        print_header(f"Matching {name}", "metric", *columns, n_text=1)
-        baseline = scores[list(MODELS).index(BASELINE)]
-        for (label, model), own, times in zip(MODELS.items(), scores, seconds, strict=True):
-            gains = pd.Series(own - baseline)
-            gain = "" if label == BASELINE else f"{gains.mean():+.1f} ± {gains.sem():.1f}"
-            took = f"{np.median(times):.2g}" if hasattr(model, "fit") else ""
-            print_row(label, f"{own.mean():.1f}", gain, took)
+        scores, seconds = compare(*read(name, folder), n_deals)
+        baselines = scores[1], max(scores[is_fixed], key=np.mean)
+        print_header(f"Matching {name}", "metric", "on", *columns, n_text=2)
+        for label, own, times, fixed in zip(MODELS, scores, seconds, is_fixed, strict=True):
+            gains = [pd.Series(own - baseline) for baseline in baselines]
+            cells = [f"{g.mean():+.1f} ± {g.sem():.1f}" for g in gains] + [
+                f"{np.median(times):.2g}"
+            ]
+            print_row(*label, f"{own.mean():.1f}", *([""] * 3 if fixed else cells))

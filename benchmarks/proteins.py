@@ -12,10 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from Bio.Align import PairwiseAligner, substitution_matrices
 
 import similearn as sl
-from similearn.learners.strings.saigo import SaigoAlignment
 from similearn.metrics import LocalAlignmentKernel, NeedlemanWunsch, SmithWaterman
 
 from .tables import print_header, print_row
@@ -101,7 +99,7 @@ def report_accuracy(table: pd.DataFrame) -> None:
     pairs = remote_pairs(train)
     print("scop40: SaigoAlignment", file=sys.stderr)
     began = time.perf_counter()
-    learned = SaigoAlignment(random_state=0).fit(train.sequence, pairs).metric_
+    learned = sl.SaigoAlignment(random_state=0).fit(train.sequence, pairs).metric_
     seconds = time.perf_counter() - began
     print("scop40: tuning the baselines", file=sys.stderr)
     gaps = [{"gap_open": d, "gap_extend": e} for d, e in product(GAP_OPEN, GAP_EXTEND)]
@@ -142,6 +140,8 @@ def pairs_per_second(score, queries: list[str], references: list[str]) -> tuple[
 
 
 def biopython(mode: str):
+    from Bio.Align import PairwiseAligner, substitution_matrices  # The other suites do without.
+
     matrix = substitution_matrices.load("BLOSUM62")
     peer = PairwiseAligner(
         mode=mode, substitution_matrix=matrix, open_gap_score=-11, extend_gap_score=-1

@@ -8,15 +8,25 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from rapidfuzz import distance, process
+from sklearn.base import clone
 
 import similearn as sl
 
 from .tables import print_header, print_row
 
 SETS = ("misspellings_norvig",)
-#: Ties are counted among this many of the best words.
-DEPTH = 2
+#: Each learner, and the damping of its pairs. The last row's settings were chosen on the training
+#: words whose checksum leaves 1, after fitting on the others.
+LEARNERS = {
+    "`RistadYianilos`": (sl.RistadYianilos(), 0.0),
+    "`OncinaSebban`": (sl.OncinaSebban(), 0.0),
+    '`OncinaSebban(smoothing="bayes")`': (sl.OncinaSebban(smoothing="bayes"), 0.0),
+    "`ConstrainedStateMachine`": (sl.ConstrainedStateMachine(random_state=0), 0.0),
+    "`ConstrainedStateMachine(n_states=16, alpha=0.6)`, damped": (
+        sl.ConstrainedStateMachine(n_states=16, alpha=0.6, random_state=0),
+        0.35,
+    ),
+}
 
 
 class Misspellings(NamedTuple):
@@ -40,3 +50,41 @@ def read(folder: Path) -> Misspellings:
     typed, meant = typed[kept].to_numpy(object), meant[kept].to_numpy(object)
     held_out = np.array([zlib.crc32(word.encode()) % 5 == 0 for word in meant])
     return Misspellings(typed, meant, held_out, np.unique(meant))
+
+
+def credits(metric, typed: np.ndarray, meant: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """100 where the word meant is the nearest, shared among the words that tie with it."""
+    values, rows = sl.top_k(metric, typed, words, k=2)
+    earned = 100.0 * (words[rows[:, 0]] == meant)
+    tied = np.flatnonzero(values[:, 0] == values[:, 1])
+    for part in np.array_split(tied, 1 + len(tied) // 1000):
+        every = metric.pairwise(typed[part], words)
+        best = every == every.min(axis=1, keepdims=True)
+        right = best[np.arange(len(part)), np.searchsorted(words, meant[part])]
+        earned[part] = 100 * right / best.sum(axis=1)
+    return earned
+
+
+def gain(differences: np.ndarray, meant: np.ndarray) -> str:
+    """The standard error takes the misspellings of one word together."""
+    mean = differences.mean()
+    by_word = pd.Series(differences - mean).groupby(meant).sum()
+    return f"{mean:+.1f} ± {np.linalg.norm(by_word) / len(differences):.1f}"
+
+
+def compare(data: Misspellings, learners: dict = LEARNERS) -> None:
+    task = data.typed[data.held_out], data.meant[data.held_out], data.words
+    title = f"Correcting {len(task[0]):,} misspellings of held-out words, among {len(task[2]):,}"
+    print_header(title, "metric", "top-1, %", "gain ± s.e.", "seconds to fit", n_text=1)
+    baseline = credits(sl.metrics.Levenshtein(), *task)
+    print_row("Levenshtein", f"{baseline.mean():.1f}", "", "")
+    for label, (learner, damping) in learners.items():
+        print(label, file=sys.stderr)
+        training, began = data.training(damping), time.perf_counter()
+        metric = clone(learner).fit(*training).metric_
+        seconds, own = time.perf_counter() - began, credits(metric, *task)
+        print_row(label, f"{own.mean():.1f}", gain(own - baseline, task[1]), f"{seconds:.2g}")
+
+
+def report(names: list[str], folder: Path) -> None:
+    compare(read(folder))

@@ -1,6 +1,7 @@
 """EditCRF against enumeration, finite differences and a plain optimiser."""
 
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -90,7 +91,7 @@ def test_reaches_the_optimum_of_the_enumerated_objective():
         kinds = [
             "match" if u == v else ("swap", "delete", "insert")[step_of(u, v)] for u, v in script
         ]
-        return Counter([*script, *kinds, *zip(steps, steps[1:], strict=False), "bias"])
+        return Counter([*script, *kinds, *pairwise(steps), "bias"])
 
     counts = [
         [features(script) for script in scripts(*pair)] for pair in zip(left, right, strict=True)
@@ -118,7 +119,7 @@ def test_reaches_the_optimum_of_the_enumerated_objective():
 
 
 def test_negative_pairs_teach_which_edits_matter():
-    """Matches differ in a letter and others in a digit, so their Levenshtein distances are equal."""
+    """Matches differ in a letter and others in a digit, which Levenshtein cannot tell."""
 
     def pairs(seed):
         rng = np.random.default_rng(seed)

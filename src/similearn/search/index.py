@@ -118,15 +118,20 @@ class ReferenceIndex(Frozen):
             48 * shape[0] * shape[1], f"{k} neighbours of {shape[0]} queries", "Ask for fewer"
         )
         keys, rows = np.full(shape, np.inf), np.full(shape, -1, np.intp)
-        push = (None if once and shape[0] < _REPAYS_INDEX else self._searcher) or self._scanner()
+        searcher = None if once and shape[0] < _REPAYS_INDEX else self._searcher
+        push = searcher or self._scanner()
 
         def search(block: slice) -> None:
             push(self._encode_queries(queries, query_info, block), keys[block], rows[block])
 
         width = getattr(self._encoded, "shape", (0, 100))[-1]
         blocks = slices(shape[0], self.metric._query_block)
-        with Workers(n_jobs if self.metric._thread_safe else 1) as workers:
-            workers.run(search, blocks, shape[0] * len(self) * width)
+        workers = Workers(n_jobs if self.metric._thread_safe else 1)
+        if searcher and shape[0] == 1:  # Setting up threads would take a fifth of the time.
+            search(slice(0, 1))
+        else:
+            with workers:
+                workers.run(search, blocks, shape[0] * len(self) * width)
         self.metric._checked(keys)
         order = np.lexsort((rows, keys))
         keys, rows = np.take_along_axis(keys, order, 1), np.take_along_axis(rows, order, 1)

@@ -35,6 +35,9 @@ CHUNK = 64
 #: Symbols whose numbers differ by a multiple of this share a bit.
 N_BITS = 64
 _SLACK = 1e-9
+#: The lengths in which a first, greedy pass looks for k good references.
+_SCOUTED = 4
+_NO_ROW = 2**62
 # A bound may be raised, but must not underflow.
 _LEAST_BOUND = 1e-300
 
@@ -157,30 +160,31 @@ def _least_total(summing: bool, worst: float, divisor: float) -> float:
 @helper
 def _take_children(
     stack: Stack, depth: int, least: float, nodes: Array, size: int, lanes: Array
-) -> int:
+) -> Any:
     """Fill `lanes` with the profile, parent row, context or bits, and number of some nodes."""
     pending, values, cursors = stack
-    count, turn = np.uintp(0), cursors[depth, 0]
-    while count < CHUNK and turn < cursors[depth, 1]:
-        node, stop = pending[depth, turn, 0], pending[depth, turn, 1]
-        if values[depth, turn] < least:
-            node = stop
-        while count < CHUNK and node < stop:
-            lanes[0, count] = nodes[np.uintp(node), 0] * size
-            lanes[1, count] = pending[depth, turn, 2]
-            lanes[2, count], lanes[3, count] = nodes[np.uintp(node), 1], node
-            count, node = count + np.uintp(1), node + 1
-        pending[depth, turn, 0] = node
-        turn += node == stop
+    count, turn, n_turns = np.uintp(0), np.uintp(cursors[depth, 0]), np.uintp(cursors[depth, 1])
+    # Four children are written whatever their number, since a loop over them is hard to predict.
+    while count <= CHUNK - 4 and turn < n_turns:
+        stop, row = pending[depth, turn, 1], pending[depth, turn, 2]
+        node = pending[depth, turn, 0] if values[depth, turn] >= least else stop
+        for child in range(4):
+            lanes[1, count + np.uintp(child)] = row
+            lanes[3, count + np.uintp(child)] = node + child
+        taken = min(stop - node, 4)
+        pending[depth, turn, 0] = node + taken
+        count, turn = count + np.uintp(taken), turn + np.uintp(node + taken == stop)
     cursors[depth, 0] = turn
     for lane in range(np.intp(count), -(-np.intp(count) // LANES) * LANES):
-        for field in range(3):
-            lanes[field, lane] = lanes[field, 0]
+        lanes[1, lane], lanes[3, lane] = lanes[1, 0], lanes[3, 0]
+    for lane in range(-(-np.intp(count) // LANES) * LANES):
+        own = np.uintp(lanes[3, lane])
+        lanes[0, lane], lanes[2, lane] = nodes[own, 0] * size, nodes[own, 1]
     return np.intp(count)
 
 
 @helper
-def _best_first(stack: Stack, depth: int, count: int) -> None:
+def _best_first(stack: Stack, depth: int, count: Any) -> None:
     """Near the root, the order decides how soon good references are found."""
     pending, values, _ = stack
     for last in range(1, count):
@@ -200,26 +204,27 @@ def _best_first(stack: Stack, depth: int, count: int) -> None:
 def _search_length(
     summing: bool,
     model: Model,
-    m: int,
-    n: int,
-    divisor: int,
+    lengths: tuple[int, int, int],
     tree: tuple[Array, Array, Array],
     buffers: tuple[Array, Array, Array, Array],
     bounds: Bounds,
     stack: Stack,
-    keys: Array,
-    found: Array,
-    query: int,
+    heaps: tuple[Array, Array, int],
+    greedy: bool,
 ) -> None:
-    """Depth first from the roots in level 0 of `stack`. Level d has the parents of depth d."""
+    """Depth first from the roots in level 0 of `stack`. Level d has the parents of depth d.
+
+    If `greedy`, it follows the best nodes down once, and never goes back.
+    """
     (_, start, moves), (_, nodes, members) = model, tree
+    (m, n, divisor), (keys, found, query) = lengths, heaps
     (profile, rows, scratch, lanes), (pending, values, cursors) = buffers, stack
     n_states, reached, ahead = len(start), len(scratch) - CHUNK, bounds[0]
     size, depth, least = (m + 1) * n_states, 0, _least_total(summing, keys[query, 0], divisor)
     while depth >= 0:
         count = _take_children(stack, depth, least, nodes, size, lanes)
         if count == 0:
-            depth -= 1
+            depth = -1 if greedy else depth - 1
             continue
         level, r = depth * CHUNK * size, n - depth
         for lane in range(0, count if depth else 0, LANES):
@@ -248,7 +253,7 @@ def _search_length(
         if r:
             depth += 1
             cursors[depth, 0], cursors[depth, 1] = 0, kept
-            if depth <= 3:
+            if greedy or depth <= 2:
                 _best_first(stack, depth, np.intp(kept))
             continue
         for turn in range(kept):
@@ -259,6 +264,8 @@ def _search_length(
                 if cost > worst or (cost == worst and row > found[query, 0]):
                     break
                 replace_worst(keys, found, query, cost, row)
+        if greedy:
+            return
         if kept:
             least = _least_total(summing, keys[query, 0], divisor)
 
@@ -291,20 +298,23 @@ def search(
         m = starts[query + 1] - starts[query]
         fill_profile(lookup, model[0], symbols, codes, starts[query], m, profile)
         _fill_bounds(summing, profile, len(symbols), m, n_states, bounds, best)
-        for group in range(len(groups)):
-            n = groups[group, 0]
-            total = best[(m + 1) * (n_states + n)] * (START if summing else 1.0)
-            promise[group] = cost_of(summing, total, max(1, n + m) if per_symbol else 1)
-        for _ in range(len(groups)):
-            group = 0
-            for other in range(len(groups)):
-                group = other if promise[other] < promise[group] else group
-            if promise[group] == np.inf or promise[group] > keys[query, 0] * (1 + _SLACK) + _SLACK:
-                break
-            promise[group], n = np.inf, groups[group, 0]
-            pending[0, 0, 0], pending[0, 0, 1] = groups[group, 1], groups[group, 2]
-            values[0, 0], cursors[0, 0], cursors[0, 1] = np.inf, 0, 1
-            divisor = max(1, n + m) if per_symbol else 1
-            _search_length(
-                summing, model, m, n, divisor, tree, buffers, bounds, stack, keys, found, query
-            )
+        for greedy in (True, False):
+            for group in range(len(groups)):
+                n = groups[group, 0]
+                total = best[(m + 1) * (n_states + n)] * (START if summing else 1.0)
+                promise[group] = cost_of(summing, total, max(1, n + m) if per_symbol else 1)
+            for _ in range(_SCOUTED if greedy else len(groups)):
+                group, worst = 0, keys[query, 0] * (1 + _SLACK) + _SLACK
+                for other in range(len(groups)):
+                    group = other if promise[other] < promise[group] else group
+                if promise[group] == np.inf or promise[group] > worst:
+                    break
+                promise[group], n = np.inf, groups[group, 0]
+                pending[0, 0, 0], pending[0, 0, 1] = groups[group, 1], groups[group, 2]
+                values[0, 0], cursors[0, 0], cursors[0, 1] = np.inf, 0, 1
+                lengths = m, n, max(1, n + m) if per_symbol else 1
+                heaps = keys, found, query
+                _search_length(summing, model, lengths, tree, buffers, bounds, stack, heaps, greedy)
+            # The first pass leaves only its bar, since the second finds the same references again.
+            for place in range(keys.shape[1] if greedy else 0):
+                keys[query, place], found[query, place] = keys[query, 0], _NO_ROW

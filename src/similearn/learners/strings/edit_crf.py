@@ -96,6 +96,8 @@ class EditCRF(StringLearner):
     array([ True, False])
     """
 
+    coef_: Array
+
     description = Description(
         family="strings",
         input_kind="string",

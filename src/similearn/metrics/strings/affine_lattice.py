@@ -66,7 +66,8 @@ def sum_in_lanes(
 ) -> tuple[Array, AffineWeights]:
     """The log totals, NaN for pairs that do not fit; and with `shares`, the others' counts."""
     out, order = np.full(len(batch), np.nan), batch.in_lanes
-    model, m, n = tuple(map(read_only_view, weights)), batch.m[order] + 1, batch.n[order] + 1
+    model = operations.lookup, read_only_view(weights.emits), read_only_view(weights.follows)
+    m, n = batch.m[order] + 1, batch.n[order] + 1
 
     def count(part: slice) -> tuple[Array, Array]:
         width = LANES * m[part].max()
@@ -76,8 +77,8 @@ def sum_in_lanes(
         )
         buffers = cells, np.zeros(size, np.int32), table, rows, np.zeros((4, LANES), np.intp)
         counts = np.zeros(len(operations) if len(shares) else 0), np.zeros((4, 4))
-        pairs = batch.texts, batch.pairs, order[part], shares
-        sum_scripts(operations.lookup, *model, *pairs, buffers, totals, counts, out)
+        chosen = order[part]
+        sum_scripts(*model, batch.texts, batch.pairs, chosen, shares, buffers, totals, counts, out)
         return counts
 
     # Each part has tables and counts of its own, which it must be long enough to repay.

@@ -69,11 +69,11 @@ class Strings:
 
     @classmethod
     def of_lengths(cls, codes: Array, lengths: Any) -> Self:
-        return cls(codes, np.r_[0, np.cumsum(lengths, dtype=np.intp)])
+        return cls(codes, np.concatenate([[0], np.cumsum(lengths, dtype=np.intp)]))
 
     @property
     def lengths(self) -> Array:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     @property
     def arrays(self) -> tuple[Array, Array]:

@@ -30,6 +30,8 @@ class Contexts(Frozen):
         The windows' codes, a row for each; or the function's values.
     """
 
+    seen: Any
+
     def __init__(self, rule: Sequence[int] | Constraint, seen: Any) -> None:
         self.rule = check_rule(rule)
         if callable(self.rule):
@@ -97,7 +99,7 @@ def check_rule(rule: Any) -> tuple[int, ...] | Constraint:
     if callable(rule):
         return rule
     is_listed = isinstance(rule, Sequence | np.ndarray) and not isinstance(rule, str)
-    if not is_listed or not all(isinstance(at, Integral) and abs(at) < 2**31 for at in rule):
+    if not is_listed or not all(isinstance(at, Integral) and abs(int(at)) < 2**31 for at in rule):
         raise TypeError(
             "context must be offsets from the next symbol of the reference, such as (-1, 0), or a "
             f"function of the reference and a position; got {rule!r}."

@@ -60,10 +60,10 @@ class LaneModel:
             ahead, fined = np.empty((2, depth, size))
             bounds = ahead, fined, np.empty(size), np.empty(size, np.intp)
             stack = np.zeros((*levels, 3), np.intp), np.empty(levels), np.empty(levels, np.intp)
-            space = buffers, bounds, stack, np.empty((depth + 2) * size), np.empty(len(tree[0]))
+            best, promise = np.empty((depth + 2) * size), np.empty(len(tree[0]))
             for part in cut_by_work(sizes[chosen] * n_nodes, 20 * CELLS_PER_CALL):
                 task = queries.arrays, chosen[part], candidates.symbols, tree
-                search(*self._model, *task, *space, keys, rows)
+                search(*self._model, *task, buffers, bounds, stack, best, promise, keys, rows)
         worst = keys[:, 0] * (lengths + depth if self._per_symbol else 1)
         return np.flatnonzero(~(worst < (LARGEST_COST - 1 if self._summing else np.inf)))
 

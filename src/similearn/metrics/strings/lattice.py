@@ -89,7 +89,7 @@ class Lattice:
             rows = np.minimum(n, np.maximum(_CELLS_KEPT // m, np.sqrt(n).astype(int) + 2))
             saved, _, saved_scales = self._tables(((n // rows + 1) * m).max())
             tables = self._tables((rows * m).max()), self._tables(2 * m.max())
-            counts = tuple(_pad(np.zeros_like(part)) for part in self.weights)
+            counts = _padded(Weights(*map(np.zeros_like, self.weights)))
             pairs = batch.pairs[part], shares[part]
             forward_backward.add_counts(
                 *model, *pairs, *tables, (saved, saved_scales), counts, out[part]
@@ -118,8 +118,8 @@ class Lattice:
             return Weights(*(0.0 - np.log(part) for part in self.weights))
 
     @cached_property
-    def _padded(self) -> tuple[Array, ...]:
-        return tuple(map(_pad, self.weights))
+    def _padded(self) -> forward_backward.Model:
+        return _padded(self.weights)
 
     def _work(self, batch: PairBatch) -> Array:
         return batch.cells * (1 + self.n_states**2 // 32)
@@ -133,6 +133,10 @@ class Lattice:
 
 def _arrays(batch: PairBatch) -> tuple[Array, Array, Array, Array, Array]:
     return *batch.texts, batch.references.contexts.codes
+
+
+def _padded(weights: Weights) -> forward_backward.Model:
+    return _pad(weights.operations), _pad(weights.start), _pad(weights.moves)
 
 
 def _pad(array: Array) -> Array:

@@ -108,7 +108,7 @@ class EditLogOdds(StringMetric):
         scores, transitions = (own[1] - own[0] for own in (self.scores, self.transitions))
         turns = transitions[np.r_[EDGE, steps], np.r_[steps, EDGE]]
         values = scores[self.operations.slots(u, v)] + turns[:-1]
-        return Alignment._of_path(*both, steps.tolist(), values, values.sum() + turns[-1])
+        return Alignment._of_path(both[0], both[1], steps, values, values.sum() + turns[-1])
 
     @property
     def _alphabet(self) -> Alphabet:
