@@ -24,6 +24,7 @@ from . import (
     linkage,
     online,
     overheads,
+    planted_transducer,
     proteins,
     scoring,
     spelling,
@@ -40,7 +41,8 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     suites = [*BUILDERS, "JSL", "accuracy", "clustering", "classifiers"]
     suites += ["adapter", "online", "text", "highdim"]
-    suites += ["spelling", "edit-speed", "linkage", "chain-codes", "proteins", "overheads"]
+    suites += ["spelling", "edit-speed", "linkage", "chain-codes", "proteins", "planted"]
+    suites += ["overheads"]
     with_sets = classifiers, adapter, text, spelling, linkage, chain_codes, proteins
     lists = *(suite.SETS for suite in with_sets), *DATASETS.values()
     every_set = sorted(set(accuracy.SETS).union(*lists))
@@ -139,7 +141,7 @@ def main() -> None:
         names = [name for name in suite.SETS if name in options.sets]
         if title in options.only and names:
             suite.report(names, options.data, *settings)
-    for title, suite in (("online", online), ("highdim", highdim)):
+    for title, suite in (("online", online), ("highdim", highdim), ("planted", planted_transducer)):
         if title in options.only:
             suite.report(options.repeats)
     if "overheads" in options.only:

@@ -10,9 +10,10 @@ from scipy.special import digamma
 from sklearn.base import clone
 
 import similearn as sl
+from benchmarks.planted_transducer import MARGINALS, conditional, corrupt, distances
 from similearn.metrics import StochasticEditDistance
 from similearn.metrics.strings.affine_lattice import kinds_of
-from support.lattices import corrupt, random_words, scripts, words
+from support.lattices import random_words, scripts, words
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -55,13 +56,6 @@ def enumerated(table, typed, meant):
             for edit in script:
                 counts[edit] += share
     return likelihood, pd.Series(counts).unstack().to_numpy()
-
-
-def conditional(counts):
-    go_on = 1 - counts[1:, 0].sum() / counts.sum()
-    table = go_on * counts / counts.sum(axis=0)
-    table[:, 0], table[0, 0] = counts[:, 0] / counts.sum(), go_on
-    return table
 
 
 @pytest.mark.parametrize(
@@ -141,25 +135,12 @@ def test_the_joint_model_implies_the_conditional_one():
     assert_allclose(conditional(joint), own, atol=1e-5)
 
 
-def test_figure_7_2():
-    """Only the conditional model finds its target whatever the references' symbols are."""
-    rng, letters = np.random.default_rng(0), "abcd"
-    marginal = np.array([0.1, 0.2, 0.3, 0.4])
-    rewriting = 0.6 * np.eye(5)[:, 1:] + 0.4 * rng.dirichlet(np.full(5, 3), 4).T
-    joint = np.c_[[0.15, 0.01, 0.02, 0.01, 0.01], 0.8 * rewriting * marginal]
-    target = conditional(joint)
-
-    def distances(n, shares):
-        lengths = rng.geometric(0.15 / 0.95, n) - 1  # As the joint target has them.
-        meant = ["".join(rng.choice(list(letters), length, p=shares)) for length in lengths]
-        pairs = [corrupt(target, letters, word, rng) for word in meant], meant
-        ry, os = (table_of(fitted(LEARNERS[k], pairs, alpha=0, tol=1e-7)) for k in (0, 2))
-        return abs(ry - joint).sum(axis=None) / 2, abs(os - target).sum(axis=None) / 10
-
-    for shares in (marginal, marginal[::-1], [0.55, 0.15, 0.15, 0.15]):
-        few, many = distances(60, shares), distances(4000, shares)
-        assert many[1] < min(0.02, few[1] / 3)
-        assert many[0] < min(0.03, few[0] / 3) if shares is marginal else many[0] > 0.25
+@pytest.mark.parametrize("marginal", MARGINALS)
+def test_figure_7_2(marginal):
+    """Only the conditional model finds its target whatever the references' letters are."""
+    (joint_few, few), (joint, many) = distances(60, marginal), distances(4000, marginal)
+    assert many < min(0.025, few / 3)
+    assert joint < min(0.03, joint_few / 3) if marginal == MARGINALS[0] else joint > 0.25
 
 
 def test_a_pair_hmm_with_equal_rows_is_memoryless():

@@ -1,4 +1,4 @@
-"""Edit lattices by enumeration, and samples from a transducer."""
+"""Edit lattices by enumeration."""
 
 from functools import cache
 from itertools import product
@@ -49,14 +49,3 @@ def machine_total(entry, start, moves, query, reference, contexts=None):
             states = (states * entry(u, v)) @ moves[0 if contexts is None else contexts[consumed]]
         total += states @ entry("", "")
     return total
-
-
-def corrupt(table, letters, reference, rng):
-    """A query drawn from a conditional table, with the gap first in its rows and columns."""
-    symbols, sums, query = ["", *letters], np.cumsum(table / table.sum(axis=0), axis=0), []
-    for column in [*map(symbols.index, reference), 0]:
-        while added := np.searchsorted(sums[:, 0], rng.random()):
-            query.append(symbols[added])
-        if column:
-            query.append(symbols[np.searchsorted(sums[:, column], rng.random())])
-    return "".join(query)
