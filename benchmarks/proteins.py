@@ -22,6 +22,8 @@ SETS = ("scop40",)
 N_UNRELATED = 320
 #: The baselines' grid.
 GAP_OPEN, GAP_EXTEND, T = (5, 6, 7, 8, 9, 11), (0.5, 1, 1.5, 2.5), (0.42, 0.5, 0.6)
+#: Multiples of the log of a reference's length, to take off its score.
+CORRECTIONS = 0, 3, 5, 7, 9, 11, 14, 17, 21, 26, 32, 40
 
 
 def read(folder: Path) -> pd.DataFrame:
@@ -74,23 +76,29 @@ class Task:
         self.queries = table[table.duplicated("superfamily", keep=False)]
         self.unrelated = table.sample(n_unrelated, random_state=1)
 
-    def aucs(self, metric) -> pd.Series:
-        """The mean AUC of each superfamily's queries."""
-        found = {}
-        scores = metric.pairwise(self.queries.sequence, self.unrelated.sequence)
+    def aucs(self, metric, corrections: tuple = (0,)) -> pd.DataFrame:
+        """Each superfamily's mean AUC, after each correction times the reference's log length."""
+        found, weights = {}, np.reshape(corrections, (-1, 1, 1))
+
+        def corrected(queries: pd.Series, references: pd.Series) -> np.ndarray:
+            logs = np.log(references.str.len().to_numpy(float))
+            return metric.pairwise(queries, references) - weights * logs
+
+        scores = corrected(self.queries.sequence, self.unrelated.sequence)
         for name, rows in self.queries.groupby("superfamily").indices.items():
             group = self.queries.iloc[rows]
-            related = metric.pairwise(group.sequence)[~np.eye(len(rows), dtype=bool)]
-            unrelated = scores[rows][:, self.unrelated.fold != group.fold.iloc[0]]
-            leads = related.reshape(len(rows), -1, 1) - unrelated[:, None]
-            found[name] = (np.sign(leads).mean() + 1) / 2
-        return pd.Series(found)
+            related = corrected(group.sequence, group.sequence)[:, ~np.eye(len(rows), dtype=bool)]
+            unrelated = scores[:, rows][..., self.unrelated.fold != group.fold.iloc[0]]
+            leads = related.reshape(len(weights), len(rows), -1, 1) - unrelated[:, :, None]
+            found[name] = 50 * (np.sign(leads).mean(axis=(1, 2, 3)) + 1)
+        return pd.DataFrame(found, corrections).T
 
 
-def tuned(make, grid: list[dict], task: Task):
-    """The BLOSUM62 metric with the best AUC on the task."""
-    candidates = [make("BLOSUM62", **settings) for settings in grid]
-    return max(candidates, key=lambda metric: task.aucs(metric).mean())
+def tuned(candidates: list, task: Task) -> list[tuple]:
+    """The best candidate for raw scores; and the best with a correction, with that correction."""
+    means = np.array([task.aucs(metric, CORRECTIONS).mean() for metric in candidates])
+    best, column = np.unravel_index(means.argmax(), means.shape)
+    return [(candidates[means[:, 0].argmax()], 0), (candidates[best], CORRECTIONS[column])]
 
 
 def report_accuracy(table: pd.DataFrame) -> None:
@@ -103,31 +111,29 @@ def report_accuracy(table: pd.DataFrame) -> None:
     seconds = time.perf_counter() - began
     print("scop40: tuning the baselines", file=sys.stderr)
     gaps = [{"gap_open": d, "gap_extend": e} for d, e in product(GAP_OPEN, GAP_EXTEND)]
-    best = tuned(SmithWaterman, gaps, tuning)
-    own = tuned(LocalAlignmentKernel, [pair | {"t": t} for pair in gaps for t in T], tuning)
-    metrics = {
-        "Smith-Waterman, BLOSUM62": SmithWaterman("BLOSUM62"),
-        "Smith-Waterman, BLOSUM62, tuned": best,
-        "local alignment kernel, BLOSUM62": LocalAlignmentKernel("BLOSUM62"),
-        "local alignment kernel, BLOSUM62, tuned": own,
-        f"`SaigoAlignment`, fitted in {seconds:.0f} s": learned,
+    grids = {
+        "Smith-Waterman, BLOSUM62": [SmithWaterman("BLOSUM62")],
+        "the same, tuned": [SmithWaterman("BLOSUM62", **pair) for pair in gaps],
+        "local alignment kernel, BLOSUM62, tuned": [
+            LocalAlignmentKernel("BLOSUM62", t=t, **pair) for pair in gaps for t in T
+        ],
+        f"`SaigoAlignment`, fitted in {seconds:.0f} s": [learned],
     }
-    aucs = {label: 100 * testing.aucs(metric) for label, metric in metrics.items()}
-    ours = list(aucs.values())[-1]
-    title = (
-        f"Remote homology: {len(testing.queries)} queries in {len(ours)} superfamilies of "
-        "held-out folds"
-    )
-    columns = "open", "extend", "t", "AUC, %", "gain of the learned ± s.e."
-    print_header(title, "", *columns, n_text=1)
-    for (label, metric), auc in zip(metrics.items(), aucs.values(), strict=True):
-        gain = "" if auc is ours else f"{(ours - auc).mean():+.2f} ± {(ours - auc).sem():.2f}"
-        settings = (
-            f"{metric.gap_open:.3g}",
-            f"{metric.gap_extend:.2g}",
-            str(getattr(metric, "t", "")),
-        )
-        print_row(label, *settings, f"{auc.mean():.2f}", gain)
+    chosen = zip(*(tuned(grid, tuning) for grid in grids.values()), strict=True)
+    for scores, winners in zip(("raw", "corrected for length"), chosen, strict=True):
+        aucs = [testing.aucs(metric, (weight,))[weight] for metric, weight in winners]
+        title = f"Remote homology, {scores}: {len(testing.queries)} queries in {len(aucs[0])}"
+        columns = "open", "extend", "t", "correction", "AUC, %", "gain of the learned ± s.e."
+        print_header(f"{title} superfamilies of held-out folds", "", *columns, n_text=1)
+        for label, (metric, weight), auc in zip(grids, winners, aucs, strict=True):
+            leads = aucs[-1] - auc
+            gain = "" if metric is learned else f"{leads.mean():+.2f} ± {leads.sem():.2f}"
+            settings = (
+                f"{metric.gap_open:.3g}",
+                f"{metric.gap_extend:.2g}",
+                getattr(metric, "t", ""),
+            )
+            print_row(label, *map(str, (*settings, weight)), f"{auc.mean():.2f}", gain)
 
 
 def pairs_per_second(score, queries: list[str], references: list[str]) -> tuple[float, np.ndarray]:

@@ -22,8 +22,9 @@ LEARNERS = {
     "`OncinaSebban`": (sl.OncinaSebban(), 0.0),
     '`OncinaSebban(smoothing="bayes")`': (sl.OncinaSebban(smoothing="bayes"), 0.0),
     "`ConstrainedStateMachine`": (sl.ConstrainedStateMachine(random_state=0), 0.0),
-    "`ConstrainedStateMachine(n_states=16, alpha=0.6)`, damped": (
-        sl.ConstrainedStateMachine(n_states=16, alpha=0.6, random_state=0),
+    "the same, `unchanged=0`": (sl.ConstrainedStateMachine(unchanged=0, random_state=0), 0.0),
+    "the same, `unchanged=0, n_states=16, alpha=0.6`, damped": (
+        sl.ConstrainedStateMachine(unchanged=0, n_states=16, alpha=0.6, random_state=0),
         0.35,
     ),
 }
@@ -69,21 +70,25 @@ def gain(differences: np.ndarray, meant: np.ndarray) -> str:
     """The standard error takes the misspellings of one word together."""
     mean = differences.mean()
     by_word = pd.Series(differences - mean).groupby(meant).sum()
-    return f"{mean:+.1f} ± {np.linalg.norm(by_word) / len(differences):.1f}"
+    return f"{mean:+.2f} ± {np.linalg.norm(by_word) / len(differences):.2f}"
 
 
 def compare(data: Misspellings, learners: dict = LEARNERS) -> None:
     task = data.typed[data.held_out], data.meant[data.held_out], data.words
     title = f"Correcting {len(task[0]):,} misspellings of held-out words, among {len(task[2]):,}"
-    print_header(title, "metric", "top-1, %", "gain ± s.e.", "seconds to fit", n_text=1)
+    columns = "top-1, %", "gain ± s.e.", "right words kept, %", "seconds to fit"
+    print_header(title, "metric", *columns, n_text=1)
+    right = np.unique(task[1])
     baseline = credits(sl.metrics.Levenshtein(), *task)
-    print_row("Levenshtein", f"{baseline.mean():.1f}", "", "")
+    print_row("Levenshtein", f"{baseline.mean():.1f}", "", "", "")
     for label, (learner, damping) in learners.items():
         print(label, file=sys.stderr)
         training, began = data.training(damping), time.perf_counter()
         metric = clone(learner).fit(*training).metric_
         seconds, own = time.perf_counter() - began, credits(metric, *task)
-        print_row(label, f"{own.mean():.1f}", gain(own - baseline, task[1]), f"{seconds:.2g}")
+        kept = credits(metric, right, right, data.words).mean()
+        cells = f"{own.mean():.1f}", gain(own - baseline, task[1]), f"{kept:.0f}", f"{seconds:.2g}"
+        print_row(label, *cells)
 
 
 def report(names: list[str], folder: Path) -> None:

@@ -207,6 +207,7 @@ def test_verbose_shows_progress_on_standard_error(record, data, capsys):
         ("n_states", 0),
         ("n_states", 1000),
         ("context", "vowels"),
+        ("unchanged", 1),
     ],
 )
 def test_bad_parameters_are_named(record, data, name, value):

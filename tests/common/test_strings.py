@@ -82,6 +82,7 @@ def test_tokens_of_mixed_types_are_learned_and_saved(record, tmp_path):
         (lambda X: pd.Series([*X[:5], np.nan, *X[6:]]), "Row 5"),
         (lambda X: [*X[:5], [["nested"]], *X[6:]], "Row 5.*hashed"),
         (lambda X: [*X[:5], [1.0, np.nan], *X[6:]], "Row 5.*NaN"),
+        (lambda X: [*X[:5], b"a01", *X[6:]], "Row 5.*Decode"),
         (lambda X: pd.DataFrame({"name": X}), "one column"),
         (lambda X: X[:, None], "ravel"),
         (lambda X: "a" * len(X), "one string"),

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from Bio.Align import PairwiseAligner, substitution_matrices
+from Bio.Seq import Seq
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
 
@@ -202,3 +203,11 @@ def test_only_a_named_matrix_needs_biopython(tmp_path, monkeypatch):
 def test_bad_arguments(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         LocalAlignmentKernel(**arguments)
+
+
+def test_biopython_sequences_and_lower_case():
+    metric = SmithWaterman("BLOSUM62")
+    assert metric(Seq("WWW"), "WWW") == 33
+    for own in (metric, LocalAlignmentKernel("BLOSUM62")):
+        with pytest.warns(sl.DataWarning, match="lower case"):
+            own("mkw", "MKW")

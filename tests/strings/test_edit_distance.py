@@ -89,6 +89,13 @@ def test_a_table_of_costs_goes_round():
     assert metric.cost_table("z").to_numpy().tolist() == [[0, 1], [2, 0]]
 
 
+def test_symbols_of_several_letters_need_tokens():
+    metric = EditDistance({("rn", "m"): 0.1})
+    assert metric(["b", "a", "rn"], ["b", "a", "m"]) == 0.1
+    with pytest.warns(sl.DataWarning, match="'rn' never apply"):
+        metric("barn", "bam")
+
+
 def test_an_alignment_is_printed_in_columns():
     alignment = Levenshtein().align("東b\nd", "東cd")
     assert alignment.value == 2

@@ -44,8 +44,12 @@ def metric_for(name, letters, rng):
 def check_search(metric, queries, references, k):
     every = metric.pairwise(queries, references)
     values, rows = sl.NeighborSearch(metric, n_jobs=2).fit(references).kneighbors(queries, k)
-    assert_array_equal(rows, np.argsort(every, axis=1, kind="stable")[:, :k])
-    assert_array_equal(values, np.take_along_axis(every, rows, 1))
+    if len(metric._weights.start) == 4:  # Its scan sums in another order, so ties can differ.
+        assert_allclose(values, np.sort(every)[:, :k], rtol=1e-12)
+        assert (np.diff(np.sort(rows)) > 0).all()
+    else:
+        assert_array_equal(rows, np.argsort(every, axis=1, kind="stable")[:, :k])
+    assert_allclose(values, np.take_along_axis(every, rows, 1), rtol=1e-12)
     best = np.array(references, object)[rows[:, 0]]
     assert_allclose(metric.paired(queries, best), values[:, 0], rtol=1e-12)
 
@@ -69,8 +73,15 @@ def test_long_strings_whose_bounds_or_totals_would_underflow(name):
     metric = metric_for(name, letters, rng)
     stems = [random_words(letters, 1, length, length, rng)[0] for length in range(20, 330, 40)]
     references = [*misspelt(stems, letters, rng, 0.1), *(stem[: len(stem) // 2] for stem in stems)]
-    for k in (1, 3):
+    for k in (1, 3, len(references)):
         check_search(metric, stems, references, k)
+
+
+@pytest.mark.parametrize("name", ["unsmoothed", "joint"])
+def test_short_references_whose_bounds_or_totals_would_underflow(name):
+    rng, letters = np.random.default_rng(1), ALPHABETS["many"]
+    queries = [*random_words(letters, 30, 5, 250, rng), *("?" * n for n in range(1, 25, 2))]
+    check_search(metric_for(name, letters, rng), queries, random_words(letters, 60, 0, 48, rng), 3)
 
 
 def test_added_references_are_found():

@@ -161,6 +161,12 @@ def test_warm_start_follows_the_symbols_into_another_alphabet():
     assert warm.objective_ == pytest.approx(settled, rel=0.01)
 
 
+def test_a_warm_start_on_the_same_pairs_saves_most_of_the_work():
+    learner = GESL(warm_start=True)
+    cold, warm = (learner.fit(*planted_strings()).n_iter_ for _ in range(2))
+    assert warm < cold / 2
+
+
 def test_collapse_is_reported():
     pairs = sl.Pairs([[0, 1], [2, 3]], [False, True], n_samples=4, weights=[1, 9])
     with pytest.warns(sl.DataWarning, match="collapsed to zero"):

@@ -18,7 +18,7 @@ def table(tmp_path):
     with gzip.open(tmp_path / "proteins" / "scop40.fasta.gz", "wt") as file:
         for fold, superfamily, family, _ in product(range(4), range(2), range(3), range(2)):
             print(f">id a.{fold}.{superfamily}.{family}", file=file)
-            print("".join(rng.choice(list("ACDE"), 12)), file=file)
+            print("".join(rng.choice(list("ACDE"), rng.integers(8, 30))), file=file)
     return proteins.read(tmp_path)
 
 
@@ -32,11 +32,13 @@ def test_halves_share_no_fold_and_pairs_are_remote(table):
     assert (left != right)[~pairs.similar].all()
 
 
-def test_auc_equals_scikit_learn(table):
+@pytest.mark.parametrize("weight", [0, 9])
+def test_auc_equals_scikit_learn(table, weight):
     task, metric, expected = proteins.Task(table, 20), SmithWaterman(), []
     group = task.queries[task.queries.superfamily == "a.1.0"].sequence
     unrelated = task.unrelated[task.unrelated.fold != "a.1"].sequence
     for row, query in group.items():
-        scores = metric.pairwise([query], [*group.drop(row), *unrelated])[0]
+        references = [*group.drop(row), *unrelated]
+        scores = metric.pairwise([query], references)[0] - weight * np.log([*map(len, references)])
         expected.append(roc_auc_score(np.arange(len(scores)) < 2, scores))
-    assert task.aucs(metric)["a.1.0"] == pytest.approx(np.mean(expected))
+    assert task.aucs(metric, (0, 9)).loc["a.1.0", weight] == pytest.approx(100 * np.mean(expected))

@@ -129,7 +129,7 @@ def test_long_strings_are_cut_around_what_they_share():
     shared, junk = words(1, 20, 20, "abcd")[0], "x" * 300
     X = [junk + shared + "xx", "yy" + shared + junk.replace("x", "y")]
     with Workers(1) as workers:
-        learner = SaigoAlignment(max_length=20, random_state=0)
+        learner = SaigoAlignment(window=20, random_state=0)
         panels = learner._loss(X, sl.Pairs([[0, 1]], n_samples=2), workers).panels
     codes = ["abcd".index(symbol) + 1 for symbol in shared]
     assert_array_equal(panels.queries.codes, codes)
@@ -137,7 +137,13 @@ def test_long_strings_are_cut_around_what_they_share():
     assert panels.references.lengths.max() == 20
 
 
-@pytest.mark.parametrize("name", ["t", "database_size", "n_queries", "max_length"])
+@pytest.mark.parametrize("name", ["t", "database_size", "n_queries", "window"])
 def test_bad_parameters(name):
     with pytest.raises(ValueError, match=f"{name} == 0"):
         SaigoAlignment(**{name: 0}).fit(*planted_strings(n=12))
+
+
+def test_gap_costs_that_start_at_zero_are_learned():
+    learner = SaigoAlignment(init=SmithWaterman(gap_open=0, gap_extend=0), random_state=0)
+    metric = learner.fit(*planted_strings()).metric_
+    assert metric.gap_open + metric.gap_extend > 1

@@ -197,7 +197,7 @@ def test_symmetric_models(learner):
 
 def test_one_state_is_oncina_sebban():
     pairs, strict = sample(200), {"tol": 1e-15, "max_iter": 3000}
-    machine = fitted(sl.ConstrainedStateMachine(n_states=1, random_state=0), pairs, **strict)
+    machine = fitted(sl.ConstrainedStateMachine(n_states=1, unchanged=0), pairs, **strict)
     assert_allclose(table_of(machine), table_of(fitted(LEARNERS[2], pairs, **strict)), atol=1e-5)
 
 
@@ -210,11 +210,41 @@ def test_the_state_machine_learns_a_rule_of_context(context):
     """An h is lost after p, and only there."""
     meant = random_words("aph", 600, 3, 7, np.random.default_rng(0))
     pairs = [word.replace("ph", "p") for word in meant], meant
-    machine = fitted(sl.ConstrainedStateMachine(context=context, random_state=0), pairs)
+    machine = fitted(
+        sl.ConstrainedStateMachine(context=context, unchanged=0, random_state=0), pairs
+    )
     typed, meant = ["apaa", "paaa"], ["aphaa", "pahaa"]
     expected, unexpected = machine.metric_.paired(typed, meant)
     assert expected < 0.5 < 4 < unexpected
     assert abs(np.diff(fitted(LEARNERS[2], pairs).metric_.paired(typed, meant))) < 0.5
+
+
+def test_unchanged_sets_the_chance_of_an_exact_copy():
+    meant = random_words("aph", 300, 4, 7, np.random.default_rng(0))
+    for share in (0, 0.3, 0.5):
+        learner = sl.ConstrainedStateMachine(unchanged=share, random_state=0)
+        metric = fitted(learner, ([word[:-1] for word in meant], meant)).metric_
+        assert np.exp(-metric.paired(meant, meant)).mean() == pytest.approx(share, abs=0.05)
+
+
+def test_an_unseen_window_counts_as_its_nearest_part():
+    metric = fitted(LEARNERS[5], (["ab", "bc"], ["abc", "bca"]), max_iter=1).metric_
+    codes = metric._encode(["acab"], None, query=False).contexts.codes
+    windows = [[0, 1, -1], [-1, 3, -1], [3, 1, -1], [1, 2, -1], [-1, 0, -1]]
+    assert metric.contexts.seen[codes - 1].tolist() == windows
+    assert metric.contexts.features()[codes].sum(axis=1).tolist() == [3, 1, 3, 3, 1]
+
+
+@pytest.mark.parametrize("change", [{"context": (0,)}, {"n_states": 3}])
+def test_a_warm_start_refuses_another_model(change):
+    learner = fitted(LEARNERS[5], sample(30), warm_start=True)
+    with pytest.raises(ValueError, match="changed since the last fit"):
+        learner.set_params(**change).fit(*sl.stack_pairs(*sample(30)))
+
+
+def test_whole_texts_as_tokens_are_noticed():
+    with pytest.warns(sl.DataWarning, match="single token"):
+        sl.OncinaSebban().fit([["fone"], ["phone"]], sl.Pairs([[0, 1]], n_samples=2))
 
 
 def test_a_function_as_context_is_not_saved(tmp_path):

@@ -15,7 +15,7 @@ from .multiview import MultiviewMahalanobis
 from .quadratic import QuadraticSimilarity
 from .rbf import RBFKernel
 from .strings.affine import NeedlemanWunsch, SmithWaterman
-from .strings.alignment import Alignment
+from .strings.alignment import Alignment, Edit
 from .strings.edit_distance import EditDistance
 from .strings.kernels import EditKernel, MismatchKernel, SpectrumKernel, SubsequenceKernel
 from .strings.local_kernel import LocalAlignmentKernel
@@ -33,6 +33,7 @@ __all__ = [
     "ColumnMap",
     "Cosine",
     "DiagonalPlusLowRank",
+    "Edit",
     "EditDistance",
     "EditKernel",
     "EditLogOdds",

@@ -19,6 +19,8 @@ from .convex import Optimum
 
 # Rounds in which the descent cannot move, after which rounding has the last word.
 _MAX_IDLE_ROUNDS = 30
+# Dual steps at a start that is near the optimum. With fresh duals the descent would leave it.
+_WARM_STEPS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,11 +54,19 @@ class CountProblem:
 
 
 def fit_costs(
-    problem: CountProblem, start: Array, max_iter: int, tol: float, report: Report
+    problem: CountProblem,
+    start: Array,
+    max_iter: int,
+    tol: float,
+    report: Report,
+    *,
+    is_warm: bool = False,
 ) -> Optimum:
     """By the method of multipliers, until the duality gap is at most `tol` of the objective."""
     search = _Search(problem, tol)
     point, n_iter, n_idle = np.clip(start, *search.box), 0, 0
+    for _ in range(_WARM_STEPS if is_warm else 0):
+        search.hinge.ascend(problem.excess(point))
 
     def after_step(intermediate_result: optimize.OptimizeResult) -> None:
         report(f"objective {search.objective:.6g}")

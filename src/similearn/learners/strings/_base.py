@@ -16,7 +16,14 @@ from similearn.constraints import Pairs
 from similearn.constraints.checks import require_signs
 from similearn.learners.base import MetricLearner, usable_pairs
 from similearn.metrics import Alignment
-from similearn.metrics.strings.alphabet import Alphabet, String, Strings, check_strings, symbols_of
+from similearn.metrics.strings.alphabet import (
+    Alphabet,
+    String,
+    Strings,
+    check_strings,
+    is_word,
+    symbols_of,
+)
 from similearn.metrics.strings.operations import SMALL_ALPHABET, Operations
 
 
@@ -75,6 +82,8 @@ class StringLearner(MetricLearner):
         """Check the parameters and the input, and return the usable pairs. `signs` are required."""
         self._check_shared_parameters()
         items = check_strings(X)
+        if all(len(item) == 1 for item in items) and any(is_word(item[0]) for item in items):
+            warn("Each item is a single token, so no edits within it are learned. Pass the texts.")
         if self._check_supervision(items, y) == "labels":
             labels = self._encode_labels(y)
             self._warn_of_small_classes(labels, 2)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from similearn._utils.typing import Array
 from similearn.metrics import SmithWaterman
 from similearn.metrics.strings.affine import AffineAlignment
 from similearn.metrics.strings.alphabet import Alphabet
@@ -25,7 +24,13 @@ def start_of(init: Any, data: StringPairs) -> SmithWaterman:
     plain = SmithWaterman()
     if isinstance(init, str) and init == "identity":
         return plain
-    return SmithWaterman(as_score_table(init, "init", plain.match, plain.mismatch))
+    try:
+        return SmithWaterman(as_score_table(init, "init", plain.match, plain.mismatch))
+    except (TypeError, ValueError) as error:
+        raise type(error)(
+            f"{error} init can also be 'auto', 'identity', or an alignment metric such as a fitted "
+            "learner's metric_."
+        ) from None
 
 
 def _are_proteins(data: StringPairs) -> bool:
@@ -46,14 +51,3 @@ def widened(data: StringPairs, table: EditTable) -> tuple[StringPairs, Operation
         codes = np.vstack([operations.substitutions, codes, codes[:, ::-1]])
         operations = Operations(alphabet.symbols, codes)
     return data, operations
-
-
-def scores_on(operations: Operations, table: EditTable) -> Array:
-    """What `table` gives to each slot of other operations."""
-    code = table.operations.alphabet.code
-    codes = np.array([0, *map(code, operations.symbols)])
-    unseen = max(codes.max() + 1, table.operations.alphabet.unseen)
-    codes = np.r_[codes, unseen, unseen + 1]  # The last stands for a shared slot's query.
-    return table.values[
-        table.operations.slots(codes[operations.query], codes[operations.reference])
-    ]

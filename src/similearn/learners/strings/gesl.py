@@ -43,7 +43,9 @@ class GESL(StringLearner):
     That leaves free whatever no training script does. So afterwards, such a match costs 0, and any
     other such operation gets the largest learned cost.
 
-    `SimilarityClassifier(GESL(), scale=None)` classifies with K_C.
+    `SimilarityClassifier(GESL(), scale=None)` classifies with K_C. The method is for a few
+    large classes. With many small ones, as in spelling or record matching, edits can come to cost
+    less than matches, and it ranks worse than Levenshtein: use `OncinaSebban` or `EditCRF` there.
 
     Parameters
     ----------
@@ -168,10 +170,11 @@ class GESL(StringLearner):
             thresholds=(max(0, LN_2 - margin) + margin / 2, LN_2 + margin / 2),
             ridge=self.alpha_,
         )
-        start = self._start(problem, operations, seen)
+        is_warm = self.warm_start and hasattr(self, "metric_")
+        start = self._last_point(operations, seen) if is_warm else _start(problem, operations, seen)
         bar = progress_bar(type(self).__name__, self.max_iter, show=self.verbose)
         with bar as report, Workers(1):
-            optimum = fit_costs(problem, start, self.max_iter, self.tol, report)
+            optimum = fit_costs(problem, start, self.max_iter, self.tol, report, is_warm=is_warm)
         self._warn_if_short(optimum.converged, optimum.n_iter, self.max_iter)
 
         table = self._completed(operations, seen, optimum.point[:-1])
@@ -209,16 +212,8 @@ class GESL(StringLearner):
         indices = np.vstack([mined.indices, mined.indices[:, ::-1]])
         return Pairs(indices, np.tile(mined.similar, 2), n_samples=len(items))
 
-    def _start(self, problem: CountProblem, operations: Operations, seen: Array) -> Array:
-        if self.warm_start and hasattr(self, "metric_"):
-            last = self.metric_.costs
-            codes = np.array([0, *map(last.operations.alphabet.code, operations.symbols)])
-            slots = last.operations.slots(
-                codes[operations.query[seen]], codes[operations.reference[seen]]
-            )
-            return np.r_[last.values[slots], self.threshold_]
-        unit, threshold = 1.0 * ~operations.is_match[seen], np.mean(problem.thresholds)
-        return np.r_[unit * threshold / (problem.weights @ problem.counts @ unit), threshold]
+    def _last_point(self, operations: Operations, seen: Array) -> Array:
+        return np.r_[self.metric_.costs.on(operations)[seen], self.threshold_]
 
     def _completed(self, operations: Operations, seen: Array, costs: Array) -> EditTable:
         if not costs.any():
@@ -231,3 +226,9 @@ class GESL(StringLearner):
         if self.symmetric:  # The optimum is so already, but for rounding.
             values = (values + values[operations.mirror()]) / 2
         return EditTable(operations, values)
+
+
+def _start(problem: CountProblem, operations: Operations, seen: Array) -> Array:
+    """Unit costs, scaled to put the mean pair at the threshold."""
+    unit, threshold = 1.0 * ~operations.is_match[seen], np.mean(problem.thresholds)
+    return np.r_[unit * threshold / (problem.weights @ problem.counts @ unit), threshold]

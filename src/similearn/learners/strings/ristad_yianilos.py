@@ -25,7 +25,8 @@ class RistadYianilos(TransducerLearner):
         Whether an operation and its opposite have one probability.
     alpha : float or "auto", default="auto"
         The smoothing: how many imagined uses each symbol has, most of them matches. "auto" is 1.
-        0 is the published method, to which what it never saw is all but impossible.
+        0 is the published method, to which what it never saw is all but impossible. Past 128
+        symbols, substitutions that are in no pair's Levenshtein script share a probability.
     smoothing : {"map", "bayes"}, default="map"
         "map" adds those counts in each M-step. "bayes" is Takasu's variational Bayes under a
         Dirichlet prior, which is warier of rare operations; the model is the posterior mean.
@@ -48,7 +49,7 @@ class RistadYianilos(TransducerLearner):
         Minus the log-likelihood, plus the prior's term, for each unit of the pairs' weight.
     objective_curve_ : array
         At the start and after each pass. It never rises.
-    state_ : list of arrays
+    em_state_ : list of arrays
         Where a warm start goes on from.
     n_iter_ : int
     alpha_ : float

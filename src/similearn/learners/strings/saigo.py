@@ -26,7 +26,7 @@ from similearn.search.sampling import make_generator
 
 from ._base import StringLearner
 from ._decoys import Panels, cut_to_windows, draw_panels, with_decoys
-from ._start_scores import scores_on, start_of, widened
+from ._start_scores import start_of, widened
 
 #: Added to the variance of the decoys' log k, which is zero if they all score alike.
 LEAST_VARIANCE = 0.01
@@ -52,6 +52,9 @@ class SaigoAlignment(StringLearner):
     A query's decoys are the strings that it has a dissimilar pair with, or those of other classes.
     Shuffles of its similar strings, of weight 1, make up their number, so similar pairs suffice.
 
+    A local score ignores what it leaves unaligned, and grows with the reference's length. For
+    words and short records, use `OncinaSebban` or `BilenkoMooney`.
+
     Parameters
     ----------
     alpha : float or "auto", default="auto"
@@ -72,7 +75,7 @@ class SaigoAlignment(StringLearner):
         With labels, how many members of its class are drawn at random for a query.
     n_impostors : int, default=16
         The decoys of a query. With labels they are drawn at random.
-    max_length : int, default=400
+    window : int, default=400
         Training cuts longer strings to this length, around a similar pair's best alignment under
         `init`. The learned metric reads whole strings.
     max_iter : int, default=200
@@ -105,7 +108,7 @@ class SaigoAlignment(StringLearner):
         supervision=("labels", "pairs"),
         form="local alignment",
         global_optimum=False,
-        cost="O(l²) a pair or decoy, for strings of l symbols",
+        cost="O(l²) a pair or decoy, for strings of length l",
         reference="Saigo, Vert and Akutsu (2006)",
         exemptions={
             "only dissimilar pairs": "the loss is a sum over similar pairs; the others are decoys"
@@ -122,7 +125,7 @@ class SaigoAlignment(StringLearner):
         n_queries: int = 2000,
         n_neighbors: int = 8,
         n_impostors: int = 16,
-        max_length: int = 400,
+        window: int = 400,
         max_iter: int = 200,
         tol: float = 1e-3,
         warm_start: bool = False,
@@ -137,7 +140,7 @@ class SaigoAlignment(StringLearner):
         self.n_queries = n_queries
         self.n_neighbors = n_neighbors
         self.n_impostors = n_impostors
-        self.max_length = max_length
+        self.window = window
         self.max_iter = max_iter
         self.tol = tol
         self.warm_start = warm_start
@@ -155,6 +158,7 @@ class SaigoAlignment(StringLearner):
             loss = self._loss(X, y, workers)
             resumes = self.warm_start and hasattr(self, "metric_")
             start = loss.point_of(self.metric_) if resumes else loss.start
+            start = np.r_[start[:-2], np.maximum(start[-2:], 0.1)]  # A root of zero has no slope.
             size = loss.panels.weights[loss.panels.similar].sum()
             found, n_iter, converged = minimize(loss, start, self.max_iter, self.tol, size, report)
         self._warn_if_short(converged, n_iter, self.max_iter)
@@ -176,14 +180,14 @@ class SaigoAlignment(StringLearner):
         database_size = check_real(self.database_size, "database_size", closed="neither")
         check_count(self.n_queries, "n_queries")
         check_count(self.n_impostors, "n_impostors", minimum=2)
-        check_count(self.max_length, "max_length")
+        check_count(self.window, "window")
         data = self._training_pairs(X, y, (True,))
         start = start_of(self.init, data)
         data, operations = widened(data, start._table)
         rng, given = make_generator(self.random_state), isinstance(y, Constraints)
         panels = with_decoys(data.strings, data.pairs, self.n_impostors, rng, both_ways=given)
-        if panels.references.lengths.max() > self.max_length:
-            panels = cut_to_windows(panels, self.max_length, start, operations.symbols)
+        if panels.references.lengths.max() > self.window:
+            panels = cut_to_windows(panels, self.window, start, operations.symbols)
         n_similar = int(panels.similar.sum())
         strength = 0.1 if start.scores is None else 2.5
         alpha = resolve_alpha(self.alpha, strength, n_similar, len(operations.symbols))
@@ -232,7 +236,7 @@ class _Loss:
         )
         twins = np.minimum(self._free, operations.mirror()[self._free])
         self._leaders, self._tied = np.unique(twins, return_inverse=True)
-        self._scores = t * scores_on(operations, start._table)
+        self._scores = t * start._table.on(operations)
         self.start = self.point_of(start)
 
         pairs = np.c_[panels.query, panels.reference]
@@ -242,11 +246,11 @@ class _Loss:
         check_memory(
             BYTES_PER_CELL * tasks.cells.max() * workers.threads_for(self._work),
             "The gradient of the longest pair",
-            "Lower max_length",
+            "Lower window",
         )
 
     def point_of(self, metric: AffineAlignment) -> Array:
-        scores = scores_on(self._operations, metric._table)[self._leaders]
+        scores = metric._table.on(self._operations)[self._leaders]
         gaps = self._t * np.array([metric.gap_open, metric.gap_extend])
         return np.r_[self._t * scores, np.sqrt(gaps)]
 

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from similearn._utils.typing import Seed
-from similearn._utils.validation import check_count
+from similearn._utils.typing import Array, Seed
+from similearn._utils.validation import check_count, check_real
+from similearn.constraints import Pairs
 from similearn.learners.base import Description
-from similearn.metrics.strings.contexts import Contexts
+from similearn.metrics.strings.contexts import Contexts, check_rule
 from similearn.metrics.strings.lattice import MAX_STATES
 from similearn.metrics.strings.operations import Operations
 from similearn.metrics.strings.weights import Weights
@@ -37,10 +38,10 @@ class ConstrainedStateMachine(TransducerLearner):
     ending. Two things are added, since a free T overfits:
 
     - log T is linear in the window's symbols and their successive pairs, under an L2 penalty, and
-      the M-step improves it rather than solves for it.
+      the M-step improves it rather than solves for it. A window that is not among training's 20,000
+      commonest loses its farthest symbols until it is.
     - With three states or more, state 0 only copies, and is left for good at the first edit; about
       three in four of the others never copy. So the machine learns how often a string is unchanged.
-      If that never happens in y, it finds an exact copy unlikely.
 
     Parameters
     ----------
@@ -50,12 +51,17 @@ class ConstrainedStateMachine(TransducerLearner):
         The constraints. Offsets from the next symbol of the reference make one for each combination
         of the symbols there, and () makes a single one. A function of the reference and of how many
         of its symbols are consumed may return any hashable value; a model file cannot hold it.
+    unchanged : float, default=0.5
+        The least share of the pairs' weight in which the query is the reference. Such pairs are
+        added to make it up. Set 0 if queries are known to be wrong: it then ranks them better, but
+        an exact copy may not come first.
     alpha : float or "auto", default="auto"
         The smoothing: how many imagined uses each symbol has, most of them matches. "auto" is 1.
-        0 is the published method, to which what it never saw is all but impossible.
+        It also scales the penalty on T.
     smoothing : {"map", "bayes"}, default="map"
         "map" adds those counts in each M-step. "bayes" is Takasu's variational Bayes under a
         Dirichlet prior, which is warier of rare operations; the model is the posterior mean.
+        T is not affected.
     per_symbol : bool, default=False
         Divide the distance by the sum of the two lengths, so that one threshold suits all pairs.
     n_neighbors : int, default=3
@@ -77,7 +83,7 @@ class ConstrainedStateMachine(TransducerLearner):
         Minus the log-likelihood, plus the prior's term, for each unit of the pairs' weight.
     objective_curve_ : array
         At the start and after each pass. It never rises.
-    state_ : list of arrays
+    em_state_ : list of arrays
         Where a warm start goes on from.
     n_iter_ : int
     alpha_ : float
@@ -103,6 +109,7 @@ class ConstrainedStateMachine(TransducerLearner):
         *,
         n_states: int = 8,
         context: Any = (-1, 0, 1),
+        unchanged: float = 0.5,
         alpha: float | str = "auto",
         smoothing: str = "map",
         per_symbol: bool = False,
@@ -116,6 +123,7 @@ class ConstrainedStateMachine(TransducerLearner):
     ) -> None:
         self.n_states = n_states
         self.context = context
+        self.unchanged = unchanged
         self.alpha = alpha
         self.smoothing = smoothing
         self.per_symbol = per_symbol
@@ -131,6 +139,21 @@ class ConstrainedStateMachine(TransducerLearner):
         if check_count(self.n_states, "n_states") > MAX_STATES:
             raise ValueError(f"n_states must be at most {MAX_STATES}; got {self.n_states}.")
         return int(self.n_states)
+
+    def _usable(self, pairs: Pairs, equal: Array) -> Pairs:
+        share = check_real(self.unchanged, "unchanged", high=1, closed="left")
+        usable, same = super()._usable(pairs, equal), pairs.weights[pairs.similar & equal].sum()
+        if (lacking := (share * usable.weights.sum() - same) / (1 - share)) <= 0:
+            return usable
+        rows, owners = np.unique(usable.indices[:, 1], return_inverse=True)
+        added = lacking * np.bincount(owners, usable.weights / usable.weights.sum())
+        indices, weights = np.vstack([usable.indices, np.c_[rows, rows]]), [usable.weights, added]
+        return Pairs(indices, n_samples=len(pairs), weights=np.concatenate(weights))
+
+    def _last_structure(self, training: StringPairs) -> tuple[Operations, Contexts | None]:
+        if check_rule(self.context) != self.metric_.contexts.rule:
+            raise ValueError("context has changed since the last fit. Set warm_start=False.")
+        return super()._last_structure(training)
 
     def _structure(self, training: StringPairs) -> tuple[Operations, Contexts]:
         rows = np.unique(training.pairs.indices[:, 1])

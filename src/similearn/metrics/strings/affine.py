@@ -9,11 +9,11 @@ from similearn._kernels.nearest import push_block
 from similearn._kernels.strings.affine import best_scores
 from similearn._kernels.strings.affine_path import best_path
 from similearn._utils.memory import check_memory
-from similearn._utils.typing import Array
-from similearn._utils.validation import check_real
+from similearn._utils.typing import Array, Items
+from similearn._utils.validation import check_real, warn
 
 from .alignment import BOTH, QUERY_ONLY, REFERENCE_ONLY, Alignment
-from .alphabet import Alphabet, Strings
+from .alphabet import Alphabet, Strings, check_strings, symbols_of
 from .base import StringMetric
 from .lane_tasks import LaneTasks
 from .scores import as_score_table
@@ -53,6 +53,14 @@ class AffineAlignment(StringMetric):
     @property
     def _alphabet(self) -> Alphabet:
         return self._table.operations.alphabet
+
+    def _encode(self, items: Items, info: Items, *, query: bool) -> Any:
+        strings, alphabet = super()._encode(items, info, query=query), self._alphabet
+        if len(strings.codes) and strings.codes.min() >= alphabet.unseen and alphabet.symbols:
+            found = symbols_of(check_strings(items))
+            if all(isinstance(s, str) and s.upper() in alphabet.symbols for s in found):
+                warn("The strings are in lower case and the scores in upper case, so none applies.")
+        return strings
 
     def score_table(self, symbols: Iterable[Hashable] | None = None) -> Any:
         """The substitution scores, as a data frame with a row for each symbol of a query.
@@ -168,7 +176,7 @@ class NeedlemanWunsch(_BestAlignment):
         not. A data frame has a row for each symbol of a query; a mapping has keys such as
         ("a", "b"), in that order only. Upper and lower case are different symbols.
     match, mismatch : float, default=5 and -4
-        The scores of the pairs that `scores` leaves out.
+        The scores of the pairs that `scores` leaves out. Another metric's `scores` leave none out.
     gap_open, gap_extend : float, default=11 and 1
         Costs, so not negative. BLAST's "existence 11, extension 1" is 12 and 1 here.
 
@@ -189,7 +197,8 @@ class NeedlemanWunsch(_BestAlignment):
 class SmithWaterman(_BestAlignment):
     """The score of the best alignment of a part of one string with a part of the other.
 
-    The parameters are those of `NeedlemanWunsch`. The empty alignment scores zero.
+    The parameters are those of `NeedlemanWunsch`. The empty alignment scores zero. A longer
+    reference scores more by chance, about in proportion to the log of its length.
 
     Examples
     --------

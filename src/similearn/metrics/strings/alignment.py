@@ -39,7 +39,8 @@ class Alignment:
     ----------
     edits : tuple of Edit
     value : float
-        The cost or score of this one alignment. A metric that sums over all of them differs.
+        The cost or score of this one alignment. It includes what starting and ending cost, which
+        is in no edit. A metric that sums over all alignments, or divides by length, differs.
     query_start, reference_start : int
         Where a local alignment begins.
     """

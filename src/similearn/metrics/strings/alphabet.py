@@ -10,11 +10,18 @@ import numpy as np
 from similearn._utils.frozen import read_only_view
 from similearn._utils.items import count
 from similearn._utils.typing import Array, Items
+from similearn._utils.validation import warn
 from similearn.constraints import TwoSided
 
 #: Text, or a sequence of hashable tokens.
 String = Sequence[Any]
 _N_CHARACTERS = sys.maxunicode + 1
+#: NumPy scalars that equal their Python values. Dates do not.
+_PLAIN = np.bool_, np.integer, np.floating, np.character
+
+
+def is_word(token: Hashable) -> bool:
+    return isinstance(token, str) and len(token) > 1
 
 
 def check_strings(items: Items, name: str = "X") -> list[String]:
@@ -29,9 +36,7 @@ def check_strings(items: Items, name: str = "X") -> list[String]:
         )
     count(items)  # Refuses one bare string.
     strings = items.tolist() if hasattr(items, "tolist") else list(items)
-    if getattr(items, "shape", ())[1:] == (1,) and any(
-        isinstance(token, str) and len(token) > 1 for (token,) in strings
-    ):
+    if getattr(items, "shape", ())[1:] == (1,) and any(is_word(token) for (token,) in strings):
         raise TypeError(
             f"{name} is an array with one column, so each text would be a single token. Pass "
             f"{name}.ravel(), or a list of lists if that is what you mean."
@@ -42,8 +47,13 @@ def check_strings(items: Items, name: str = "X") -> list[String]:
 
 
 def _check_string(item: Any, where: str) -> String:
-    if isinstance(item, str):
+    if isinstance(item, str) or type(item).__module__ == "Bio.Seq":
         return str(item)
+    if isinstance(item, bytes | bytearray):
+        raise TypeError(
+            f"{where} is bytes, which no table of letters would match. Decode it, or convert it "
+            "with list to compare the bytes as numbers."
+        )
     if isinstance(item, np.ndarray) and item.ndim == 1:
         item = item.tolist()
     if not isinstance(item, Sequence):
@@ -113,6 +123,7 @@ class Alphabet:
             raise ValueError("An alphabet cannot have the same symbol twice.")
         self.unseen = len(self.symbols) + 1
         self._fresh_codes = itertools.count(self.unseen + _N_CHARACTERS)
+        self._word = next(filter(is_word, self.symbols), None)
 
     def code(self, token: Hashable) -> int:
         if (code := self._codes.get(token)) is not None:
@@ -129,6 +140,11 @@ class Alphabet:
         except TypeError:
             tokens = itertools.chain.from_iterable(strings)
             return Strings.of_lengths(np.fromiter(map(self.code, tokens), np.int32), lengths)
+        if text and self._word:
+            warn(
+                f"Text is compared letter by letter, so symbols such as {self._word!r} never "
+                "apply. Give each item as a list of tokens."
+            )
         points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
         table = np.zeros(points.max(initial=0) + 1, np.int32)
         table[points] = 1
@@ -140,7 +156,7 @@ class Alphabet:
 def symbols_of(strings: Iterable[String]) -> tuple[Hashable, ...]:
     """The distinct symbols, in an order that does not depend on that of the strings."""
     found = set(itertools.chain.from_iterable(strings))
-    symbols = [token.item() if isinstance(token, np.generic) else token for token in found]
+    symbols = [token.item() if isinstance(token, _PLAIN) else token for token in found]
     try:
         return tuple(sorted(symbols))
     except TypeError:

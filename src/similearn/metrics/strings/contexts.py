@@ -16,11 +16,14 @@ from .references import References
 
 #: From a reference and the number of its symbols consumed, to the constraint that holds there.
 Constraint = Callable[[String, int], Hashable]
-_MOST, _MOST_FEATURES = 20_000, 1000
+_MOST, _MOST_PARTS, _MOST_FEATURES = 20_000, 2000, 1000
 
 
 class Contexts(Frozen):
-    """Numbers the commonest contexts of the training references from 1. Any other is 0.
+    """Numbers the commonest contexts of the training references from 1.
+
+    A window that is not among them counts as its largest part that is, which is written with -1 for
+    the symbols left out. Any other context is 0.
 
     Parameters
     ----------
@@ -44,9 +47,13 @@ class Contexts(Frozen):
         if callable(rule := check_rule(rule)):
             uses = Counter(_values(rule, items))
             return cls(rule, sorted(uses, key=lambda value: (-uses[value], repr(value)))[:_MOST])
-        windows = _windows(rule, alphabet, strings)
-        _, firsts, counts = np.unique(_numbered(windows), return_index=True, return_counts=True)
-        return cls(rule, windows[firsts[np.argsort(-counts, kind="stable")[:_MOST]]])
+        whole, seen = _windows(rule, alphabet, strings), []
+        for known in _parts(rule):
+            windows = np.where(known, whole, -1)
+            _, firsts, counts = np.unique(_numbered(windows), return_index=True, return_counts=True)
+            most = _MOST if known.all() else _MOST_PARTS
+            seen.append(windows[firsts[np.argsort(-counts, kind="stable")[:most]]])
+        return cls(rule, np.vstack(seen))
 
     def __len__(self) -> int:
         return len(self.seen) + 1
@@ -57,15 +64,17 @@ class Contexts(Frozen):
         They are a window's symbols and its pairs of successive symbols, or a function's value.
         """
         if callable(self.rule):
-            parts = [np.arange(len(self.seen))]
+            parts = [np.arange(len(self.seen))[:, None]]
         else:
             spans = [(at, at + size) for size in (1, 2) for at in range(len(self.rule) - size + 1)]
-            parts = [_numbered(self.seen[:, first:stop]) for first, stop in spans]
+            parts = [self.seen[:, first:stop] for first, stop in spans]
         blocks = [sparse.csr_array((len(self), 0))]
-        for part in parts:
+        for values in parts:
+            rows = np.flatnonzero((values >= 0).all(axis=1))
+            part = _numbered(values[rows])
             # Contexts are in order of frequency, so the commonest values come first.
             kept = part[np.sort(np.unique(part, return_index=True)[1])[:_MOST_FEATURES]]
-            ones = sparse.csr_array((np.ones(len(part)), (np.arange(1, len(self)), part)))
+            ones = sparse.csr_array((np.ones(len(part)), (rows + 1, part)), (len(self), len(rows)))
             blocks.append(ones[:, kept])
         return sparse.hstack(blocks, format="csr")
 
@@ -80,11 +89,19 @@ class Contexts(Frozen):
             numbers = {value: number for number, value in enumerate(self.seen, 1)}
             codes = np.array([numbers.get(value, 0) for value in _values(self.rule, items)])
         else:
-            groups = _numbered(np.vstack([self.seen, _windows(self.rule, alphabet, strings)]))
-            table = np.zeros(groups.max(initial=0) + 1, np.int32)
-            table[groups[: len(self.seen)]] = np.arange(1, len(self))
-            codes = table[groups[len(self.seen) :]]
+            windows = _windows(self.rule, alphabet, strings)
+            codes = np.zeros(len(windows), np.int32)
+            for known in _parts(self.rule):
+                if not (left := codes == 0).any():
+                    break
+                codes[left] = self._numbers_of(np.where(known, windows[left], -1))
         return Strings.of_lengths(codes, strings.lengths + 1)
+
+    def _numbers_of(self, windows: Array) -> Array:
+        groups = _numbered(np.vstack([self.seen, windows]))
+        table = np.zeros(groups.max() + 1, np.int32)
+        table[groups[: len(self.seen)]] = np.arange(1, len(self))
+        return table[groups[len(self.seen) :]]
 
 
 def annotate(
@@ -117,6 +134,12 @@ def _windows(offsets: tuple[int, ...], alphabet: Alphabet, strings: Strings) -> 
     places = np.arange(len(owners))[:, None] - owners + np.array(offsets, np.intp)
     inside = (strings.starts[owners] <= places) & (places < strings.starts[owners + 1])
     return np.r_[np.minimum(strings.codes, alphabet.unseen), 0][np.where(inside, places, -1)]
+
+
+def _parts(offsets: tuple[int, ...]) -> list[Array]:
+    """Masks of the whole window, and then of less and less of it, down to the nearest offset."""
+    ranks = np.argsort(np.argsort(abs(np.array(offsets) + 0.25), kind="stable"))
+    return [ranks < size for size in range(max(1, len(offsets)), 0, -1)]
 
 
 def _numbered(windows: Array) -> Array:

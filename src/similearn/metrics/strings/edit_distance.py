@@ -29,9 +29,10 @@ class EditDistance(EditMetric):
     ----------
     costs : data frame or mapping, optional
         The cost of turning u into v, in row u and column v or under the key `(u, v)`. "" is the
-        gap, so `(u, "")` deletes u. A learner's `cost_table()` fits.
+        gap, so `(u, "")` deletes u. u and v are single symbols: letters, if the items are text.
     insertion, deletion, substitution : float, default=1.0
-        For the operations that `costs` leaves out. A match that it leaves out is free.
+        For the operations that `costs` leaves out. A match that it leaves out is free. With a
+        learner's `cost_table()`, set them as high as its costs, or unknown symbols come cheap.
 
     Examples
     --------

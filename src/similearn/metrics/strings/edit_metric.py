@@ -1,12 +1,14 @@
 """What the edit distances share: scoring many references at once, and searching among them."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from similearn._kernels.nearest import push_block
+from similearn._utils.memory import BLOCK_ENTRIES, slices
 from similearn._utils.typing import Array, Items
 from similearn.metrics.base import Searcher
 
@@ -19,6 +21,9 @@ from .operations import Operations
 from .prefix_tree import Candidates, Tree
 from .references import PairBatch, References
 from .weights import Weights
+
+#: Longer references share few prefixes and get weak bounds, so they are scanned.
+_LONGEST_IN_TREE = 48
 
 
 class EditMetric(StringMetric):
@@ -68,8 +73,13 @@ class EditMetric(StringMetric):
         return self._scan(queries, Candidates(references))
 
     def _searcher(self, references: References) -> Searcher:
-        candidates = Candidates(references)
-        return partial(self._search, candidates, candidates.tree(len(self._weights.start)))
+        is_short, parts = references.strings.lengths <= _LONGEST_IN_TREE, []
+        for rows, has_tree in (np.flatnonzero(is_short), True), (np.flatnonzero(~is_short), False):
+            if len(rows):
+                candidates = Candidates(references if is_short.all() else references[rows])
+                tree = candidates.tree(len(self._weights.start)) if has_tree else None
+                parts.append((rows, partial(self._search, candidates, tree)))
+        return parts[0][1] if len(parts) == 1 else partial(_search_parts, parts)
 
     @cached_property
     def _lanes(self) -> LaneModel:
@@ -83,9 +93,28 @@ class EditMetric(StringMetric):
         return out
 
     def _search(
-        self, candidates: Candidates, tree: Tree, queries: Strings, keys: Array, rows: Array
+        self, candidates: Candidates, tree: Tree | None, queries: Strings, keys: Array, rows: Array
     ) -> None:
-        for query in self._lanes.search(queries, candidates, tree, keys, rows):
-            one = slice(query, query + 1)
-            keys[one], rows[one] = np.inf, -1
-            push_block(self._checked(self._scan(queries[one], candidates)), 0, keys[one], rows[one])
+        left = np.arange(len(queries))
+        if tree is not None:
+            left = self._lanes.search(queries, candidates, tree, keys, rows)
+        for part in slices(len(left), BLOCK_ENTRIES // len(candidates.lengths)):
+            some = left[part]
+            heaps = np.full_like(keys[some], np.inf), np.full_like(rows[some], -1)
+            push_block(self._checked(self._scan(queries[some], candidates)), 0, *heaps)
+            keys[some], rows[some] = heaps
+
+
+def _search_parts(
+    parts: Sequence[tuple[Array, Searcher]], queries: Strings, keys: Array, rows: Array
+) -> None:
+    """The best over several sets of references, each given with its rows in the whole."""
+    found = []
+    for members, search in parts:
+        shape = len(keys), min(keys.shape[1], len(members))
+        own_keys, own_rows = np.full(shape, np.inf), np.full(shape, -1, np.intp)
+        search(queries, own_keys, own_rows)
+        found.append((own_keys, members[own_rows]))
+    all_keys, all_rows = map(np.hstack, zip(*found, strict=True))
+    best = np.lexsort((all_rows, all_keys))[:, : keys.shape[1]]
+    keys[:], rows[:] = np.take_along_axis(all_keys, best, 1), np.take_along_axis(all_rows, best, 1)

@@ -142,6 +142,8 @@ class SubsequenceKernel(_PairByPair):
     ) -> None:
         rows = np.empty((self.length, references.lengths.max() + 1))
         shared_subsequences(queries.arrays, references.arrays, left, right, self.decay, rows, out)
+        if not np.isfinite(out).all():
+            raise ValueError("The kernel is too large for a float here. Lower decay or length.")
 
 
 class MismatchKernel(_PairByPair):
@@ -209,7 +211,8 @@ class MismatchKernel(_PairByPair):
 class EditKernel(Metric):
     """exp(-t · d), for an edit distance d.
 
-    It is not positive semi-definite in general. A larger t brings it closer to being so.
+    It is not positive semi-definite in general. A larger t brings it closer to being so. A search
+    ranks by d, even where the values round to the same number.
 
     Parameters
     ----------

@@ -59,7 +59,8 @@ class EditLogOdds(StringMetric):
     """log Z₁ - log Z₀: the log-odds that two strings match. It is the `metric_` of `EditCRF`.
 
     Z is the sum over all their edit scripts of the exponential of a script's score, which differs
-    between the classes "no match" (0) and "match" (1).
+    between the classes "no match" (0) and "match" (1). The learner builds it, and the order of its
+    slots is not public.
 
     Attributes
     ----------

@@ -124,6 +124,14 @@ class EditTable(Frozen):
         if self.values.shape != (len(operations),) or not np.isfinite(self.values).all():
             raise ValueError(f"The table needs {len(operations)} finite values.")
 
+    def on(self, operations: Operations) -> Array:
+        """What this table gives to each slot of other operations."""
+        own = self.operations
+        codes = np.array([GAP, *map(own.alphabet.code, operations.symbols)])
+        unseen = max(codes.max() + 1, own.alphabet.unseen)
+        codes = np.r_[codes, unseen, unseen + 1]  # The last stands for a shared slot's query.
+        return self.values[own.slots(codes[operations.query], codes[operations.reference])]
+
     def __repr__(self) -> str:
         return f"<table of {len(self.operations.symbols)} symbols>"
 

@@ -10,7 +10,7 @@ from similearn._kernels.strings import script
 from similearn._kernels.strings.slots import GAP
 from similearn._utils.memory import check_memory, slices
 from similearn._utils.typing import Array, Items
-from similearn._utils.validation import check_count
+from similearn._utils.validation import check_count, check_flag
 
 from .alignment import BOTH, QUERY_ONLY, REFERENCE_ONLY, Alignment
 from .alphabet import Alphabet, String, Strings, check_strings
@@ -72,9 +72,7 @@ class ScriptDistance(StringMetric):
         )
         if (least := self.costs.values.min()) < 0:
             raise ValueError(f"costs cannot be negative; got {least:g}.")
-        if not isinstance(symmetric, bool | np.bool_):
-            raise TypeError(f"symmetric must be True or False; got {symmetric!r}.")
-        self._declare(symmetric=bool(symmetric))
+        self._declare(symmetric=check_flag(symmetric, "symmetric"))
         self.max_length = None if max_length is None else check_count(max_length, "max_length")
         operations, values = self.costs.operations, self.costs.values
         is_gap = operations.is_insertion | operations.is_deletion
@@ -86,7 +84,10 @@ class ScriptDistance(StringMetric):
         return self.costs.operations.frame(self.costs.values, symbols)
 
     def align(self, query: Any, reference: Any) -> Alignment:
-        """The script from the query to the reference, with the cost of each edit."""
+        """The script from the query to the reference, with the cost of each edit.
+
+        A symmetric distance is the mean of its value and that of the opposite script.
+        """
         both = shorten(self._encode_two(query, reference)[0], self.max_length)
         u, v = scripts(self._alphabet.encode(both), np.array([[0, 1]]))[0][::-1].T
         steps = np.select([u == GAP, v == GAP], [REFERENCE_ONLY, QUERY_ONLY], BOTH)

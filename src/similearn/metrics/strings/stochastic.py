@@ -14,6 +14,7 @@ from .contexts import Contexts, annotate
 from .edit_metric import EditMetric
 from .lattice import Lattice
 from .operations import Operations
+from .prefix_tree import Candidates
 from .references import PairBatch, References
 from .weights import Weights
 
@@ -23,7 +24,7 @@ class StochasticEditDistance(EditMetric):
 
     It is the `metric_` of `RistadYianilos` and `BilenkoMooney`, whose probabilities are joint, and
     of `OncinaSebban` and `ConstrainedStateMachine`, whose are given the reference. It is not zero
-    between equal strings.
+    between equal strings. The learners build it, and the order of its slots is not public.
 
     Attributes
     ----------
@@ -89,6 +90,13 @@ class StochasticEditDistance(EditMetric):
     @property
     def _weights(self) -> Weights:
         return self._lattice.weights
+
+    def _scan(self, queries: Strings, candidates: Candidates) -> Array:
+        if len(self.start) == 1 or self._lattice._affine is None:
+            return super()._scan(queries, candidates)
+        # Pairs in lanes can use the zeros of an affine model, which a scan multiplies out.
+        values = self._listed(PairBatch.crossed(queries, candidates.references))
+        return values.reshape(len(queries), len(candidates.lengths))
 
     def _with_contexts(self, strings: Strings, items: list[String]) -> References:
         return annotate(self.contexts, self._alphabet, strings, items)
