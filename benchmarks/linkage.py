@@ -66,8 +66,8 @@ def f1(model, texts, entities, learn, calibrate, test) -> tuple[float, float]:
     """
     began, parts = time.perf_counter(), [learn, calibrate]
     if hasattr(model, "fit"):
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Fewer than", sl.DataWarning)  # Unmatched records.
+        with warnings.catch_warnings():  # Some records have no match, and some are ambiguous.
+            warnings.filterwarnings("ignore", "Fewer than|.* distance zero", sl.DataWarning)
             model, parts = clone(model).fit(texts[learn], entities[learn]).metric_, [calibrate]
     seconds = time.perf_counter() - began
     verifier = sl.PairVerifier(model, strategy="f_beta").fit(texts, pairs_within(entities, *parts))
@@ -88,7 +88,7 @@ def compare(texts: np.ndarray, entities: np.ndarray, n_deals: int) -> np.ndarray
     return np.transpose(results)
 
 
-def report(names: list[str], folder: Path, n_deals: int = 4) -> None:
+def report(names: list[str], folder: Path, n_deals: int = 3) -> None:
     is_fixed = np.array([not hasattr(model, "fit") for model in MODELS.values()])
     columns = "F1, %", "gain over the second row", "over the best fixed row", "seconds to fit"
     for name in names:

@@ -120,6 +120,15 @@ def test_long_strings_have_their_closed_form(m, n):
     assert found == pytest.approx(np.logaddexp.reduce(logs), rel=1e-11)
 
 
+def test_pairs_of_very_different_shapes_share_no_table():
+    """Padded to one shape, these two would take minutes."""
+    operations, long = Operations("a"), "a" * 200_000
+    weights = Weights.memoryless(np.full(len(operations), 0.25))
+    strings = operations.alphabet.encode([long, ""])
+    batch = PairBatch(strings, References(strings), [[0, 1], [1, 0]])
+    assert_allclose(Lattice(operations, weights).log_totals(batch), 200_001 * np.log(0.25))
+
+
 def test_a_table_kept_in_stretches_gives_the_same_counts(monkeypatch):
     rng, operations = np.random.default_rng(3), OPERATIONS[0]
     weights, texts = random_weights(SHAPES[-1], operations, rng), random_words("ab", 5, 0, 70, rng)

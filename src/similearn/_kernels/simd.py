@@ -275,3 +275,31 @@ def exp_negative(typer: Any, x: Any, cutoff: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", *args), value, constant(0.0))
 
     return x(x, x), generate
+
+
+@intrinsic
+def exponent_of(typer: Any, x: Any) -> Any:
+    """floor(log2 x) of float64 lanes that are not negative, and -1023 below the normal range."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        integers = ir.VectorType(ir.IntType(64), x.lanes)
+        field = builder.lshr(builder.bitcast(args[0], integers), ir.Constant(integers, [52] * 8))
+        # With the exponent of 2⁵² above it, the field reads as 2⁵² plus itself.
+        shifted = builder.or_(field, ir.Constant(integers, [1075 << 52] * 8))
+        offset = ir.Constant(args[0].type, [2.0**52 + 1023] * 8)
+        return builder.fsub(builder.bitcast(shifted, args[0].type), offset)
+
+    return (x(x), generate) if x.dtype == types.float64 else None
+
+
+@intrinsic
+def power_of_two(typer: Any, k: Any) -> Any:
+    """2^k for whole float64 lanes from -1022 to 1023, and zero for -1023."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        integers = ir.VectorType(ir.IntType(64), k.lanes)
+        shifted = builder.fadd(args[0], ir.Constant(args[0].type, [2.0**52 + 1023] * 8))
+        bits = builder.shl(builder.bitcast(shifted, integers), ir.Constant(integers, [52] * 8))
+        return builder.bitcast(bits, args[0].type)
+
+    return (k(k), generate) if k.dtype == types.float64 else None

@@ -4,8 +4,8 @@ Steps are of kind 0 (both strings advance), 1 (the query alone) or 2 (the refere
 weighs the product of `emits[slot]` over its operations, and of `follows[last, next]` over their
 kinds, in which 3 stands for the start and for the end.
 
-Nothing is rescaled. Sums begin near the largest float, and a pair whose total leaves the safe range
-gets NaN, for `forward_backward` to do. Rows are stored as [query position][kind][lane].
+`sum_scripts` rescales nothing. Its sums begin near the largest float, and a pair whose total leaves
+the safe range is left for `wide_sums` or `forward_backward`. A row is [query position][kind][lane].
 """
 
 import math
@@ -14,7 +14,16 @@ from typing import Any
 import numpy as np
 
 from similearn._kernels.compiler import helper, kernel
-from similearn._kernels.simd import fill, load, multiply_add, store, total
+from similearn._kernels.simd import (
+    exponent_of,
+    fill,
+    load,
+    maximum,
+    multiply_add,
+    power_of_two,
+    store,
+    total,
+)
 from similearn._utils.typing import Array
 
 from .slots import GAP, Lookup, slot_of
@@ -57,27 +66,57 @@ def _added(sums: tuple[Any, Any, Any], factor: Any, a: Any, b: Any, c: Any) -> t
 
 
 @helper
-def _look_up(
+def _take_pairs(texts: Texts, pairs: Array, chosen: Array, lanes: Array) -> tuple[int, int, int]:
+    """Put the first pairs of `chosen` in the lanes, and return their count and greatest lengths.
+
+    Lanes are left idle if the next pair is of so different a shape that padding would cost more.
+    """
+    starts, origins, count, n, m, largest = texts[1], texts[3], 0, 0, 0, 0
+    for lane in range(LANES):
+        pair = chosen[min(lane, len(chosen) - 1)]
+        query, reference = pairs[pair, 0], pairs[pair, 1]
+        own_m = starts[query + 1] - starts[query]
+        own_n = origins[reference + 1] - origins[reference]
+        largest = max(largest, (own_m + 1) * (own_n + 1))
+        if count == lane < len(chosen) and max(n, own_n) * max(m, own_m) <= 4 * largest:
+            count, n, m = count + 1, max(n, own_n), max(m, own_m)
+        else:
+            own_m = own_n = 0
+        lanes[_AT, lane], lanes[_M, lane] = starts[query], own_m
+        lanes[_ORIGIN, lane], lanes[_N, lane] = origins[reference], own_n
+    return count, n, m
+
+
+@helper
+def _fill_row(
     lookup: Lookup,
     emits: Array,
-    codes: Array,
-    at: int,
+    texts: Texts,
+    lanes: Array,
+    i: int,
     m: int,
-    symbol: int,
     slots: Array,
     weights: Array,
-    place: int,
+    here: int,
 ) -> None:
-    """One lane of a row: the operations of `symbol` with each symbol of the query."""
-    grid, unseen = lookup[0], len(lookup[1]) - 2
-    is_direct = len(grid) > 0 and symbol < unseen
-    for j in range(m):  # Unsigned indices spare the tests for negative ones.
-        code, to = codes[np.uintp(at + j)], np.uintp(place + (j + 1) * LANES)
-        if is_direct:
-            slot = grid[np.uintp(min(code, unseen)), np.uintp(symbol)]
-        else:
-            slot = slot_of(lookup, code, symbol)
-        slots[to], weights[to] = slot, emits[np.uintp(slot)]
+    """The operations of each reference's symbol i, with the gap and with its query's symbols."""
+    (codes, _, reference_codes, _), grid, unseen = texts, lookup[0], len(lookup[1]) - 2
+    for j in range(m + 1):
+        store(weights, here + j * LANES, fill(weights, 0.0))
+    for lane in range(LANES):
+        if i > lanes[_N, lane]:
+            continue
+        symbol = reference_codes[lanes[_ORIGIN, lane] + i - 1] if i else GAP
+        at, place, is_direct = lanes[_AT, lane], here + lane, len(grid) > 0 and symbol < unseen
+        slots[place] = slot_of(lookup, GAP, symbol)
+        weights[place] = emits[slots[place]]
+        for j in range(lanes[_M, lane]):  # Unsigned indices spare the tests for negative ones.
+            code, to = codes[np.uintp(at + j)], np.uintp(place + (j + 1) * LANES)
+            if is_direct:
+                slot = grid[np.uintp(min(code, unseen)), np.uintp(symbol)]
+            else:
+                slot = slot_of(lookup, code, symbol)
+            slots[to], weights[to] = slot, emits[np.uintp(slot)]
 
 
 @kernel
@@ -93,22 +132,14 @@ def _forward(
     totals: Array,
 ) -> None:
     """A row of the tables is `stride` cells after the last. Row 0 holds the query's own steps."""
-    (codes, _, reference_codes, _), (cells, slots, weights, rows, lanes) = texts, buffers
+    cells, slots, weights, rows, lanes = buffers
     into_both, into_query = _spread(follows, 0, 4, 8), _spread(follows, 1, 5, 9)
     into_reference, zero = _spread(follows, 2, 6, 10), fill(rows, 0.0)
     for place in range(2 * (m + 1)):
         store(rows, place * LANES, zero)
     for i in range(n + 1):
         here = (i * stride if stride else min(i, 1) * (m + 1)) * LANES
-        for j in range(m + 1):
-            store(weights, here + j * LANES, zero)
-        for lane in range(LANES):
-            if i <= lanes[_N, lane]:
-                symbol = reference_codes[lanes[_ORIGIN, lane] + i - 1] if i else GAP
-                at, length, place = lanes[_AT, lane], lanes[_M, lane], here + lane
-                slots[place] = slot_of(lookup, GAP, symbol)
-                weights[place] = emits[slots[place]]
-                _look_up(lookup, emits, codes, at, length, symbol, slots, weights, place)
+        _fill_row(lookup, emits, texts, lanes, i, m, slots, weights, here)
         skip, diagonal, left = load(weights, here), zero, zero
         for j in range(m + 1):
             both = diagonal * load(weights, here + j * LANES)
@@ -204,16 +235,10 @@ def sum_scripts(
     out: Array,
 ) -> None:
     """The log totals of the `chosen` pairs; and unless `shares` is empty, their expected counts."""
-    starts, origins, lanes, counting = texts[1], texts[3], buffers[4], len(shares) > 0
-    for first in range(0, len(chosen), LANES):
-        count, n, m = min(LANES, len(chosen) - first), 0, 0
-        for lane in range(LANES):
-            pair = chosen[first + min(lane, count - 1)]
-            query, reference = pairs[pair, 0], pairs[pair, 1]
-            lanes[_AT, lane], lanes[_ORIGIN, lane] = starts[query], origins[reference]
-            lanes[_M, lane] = starts[query + 1] - starts[query]
-            lanes[_N, lane] = origins[reference + 1] - origins[reference]
-            n, m = max(n, lanes[_N, lane]), max(m, lanes[_M, lane])
+    counting, stop = len(shares) > 0, 0
+    while stop < len(chosen):
+        count, n, m = _take_pairs(texts, pairs, chosen[stop:], buffers[4])
+        first, stop = stop, stop + count
         _forward(lookup, emits, follows, texts, n, m, (m + 1) * counting, buffers, totals)
         if not total(load(totals, 0)) < _LARGEST:  # Infinity times a seed of zero would be NaN.
             continue
@@ -225,3 +250,60 @@ def sum_scripts(
                 totals[lane] = shares[pair] / size if counting else 0.0
         if counting:
             _backward(follows, n, m, buffers, totals, counts[0], counts[1])
+
+
+@helper
+def _relative(own: Any, largest: Any) -> Any:
+    return power_of_two(maximum(own - largest, fill(own, -1023.0)))
+
+
+@kernel
+def wide_sums(
+    lookup: Lookup,
+    emits: Array,
+    follows: Array,
+    texts: Texts,
+    pairs: Array,
+    chosen: Array,
+    buffers: Buffers,
+    out: Array,
+) -> None:
+    """The log totals of pairs of any length: each cell has an exponent, as a third onward row."""
+    (cells, slots, weights, rows, lanes), stop = buffers, 0
+    into_both, into_query = _spread(follows, 0, 4, 8), _spread(follows, 1, 5, 9)
+    into_reference, zero, lowest = _spread(follows, 2, 6, 10), fill(rows, 0.0), fill(rows, -1e15)
+    while stop < len(chosen):
+        count, n, m = _take_pairs(texts, pairs, chosen[stop:], lanes)
+        first, stop = stop, stop + count
+        for place in range(3 * (m + 1)):
+            store(rows, place * LANES, lowest if place % 3 == 2 else zero)
+        for i in range(n + 1):
+            here = min(i, 1) * (m + 1) * LANES
+            _fill_row(lookup, emits, texts, lanes, i, m, slots, weights, here)
+            skip, diagonal, left = load(weights, here), zero, zero
+            diagonal_scale = scale = lowest
+            for j in range(m + 1):
+                at = 3 * j * LANES
+                above, above_scale = load(rows, at + LANES), load(rows, at + 2 * LANES)
+                top = maximum(maximum(diagonal_scale, above_scale), scale)
+                both = diagonal * load(weights, here + j * LANES) * _relative(diagonal_scale, top)
+                query = left * load(weights, j * LANES) * _relative(scale, top)
+                reference = above * skip * _relative(above_scale, top)
+                shift = exponent_of(both + reference + query)
+                factor, scale = power_of_two(zero - shift), top + shift
+                both, query, reference = both * factor, query * factor, reference * factor
+                store(cells, j * LANES, _dot(_spread(follows, 3, 7, 11), both, query, reference))
+                across = _dot(into_both, both, query, reference)
+                left = _dot(into_query, both, query, reference)
+                down = _dot(into_reference, both, query, reference)
+                if i == 0 and j == 0:
+                    (across, left, down), scale = _spread(follows, 12, 13, 14), zero
+                diagonal, diagonal_scale = load(rows, at), above_scale
+                store(rows, at, across)
+                store(rows, at + LANES, down)
+                store(rows, at + 2 * LANES, scale)
+            for lane in range(count):
+                at = lanes[_M, lane] * LANES
+                if i == lanes[_N, lane] and 0 < cells[at + lane] < np.inf:
+                    exponent = rows[3 * at + 2 * LANES + lane]
+                    out[chosen[first + lane]] = np.log(cells[at + lane]) + exponent * math.log(2)

@@ -1,11 +1,11 @@
 """The fast path for lattices that remember only the kind of the last step."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from similearn._kernels.simd import aligned_zeros
-from similearn._kernels.strings.pair_lanes import LANES, sum_scripts
+from similearn._kernels.strings.pair_lanes import LANES, Buffers, sum_scripts, wide_sums
 from similearn._utils.frozen import read_only_view
 from similearn._utils.parallel import Workers
 from similearn._utils.typing import Array
@@ -57,38 +57,65 @@ class AffineWeights(NamedTuple):
         return Weights(self.emits[:, None], self.follows[EDGE].sum(keepdims=True), moves)
 
 
-def sum_in_lanes(
+def totals_in_lanes(
+    operations: Operations, weights: AffineWeights, batch: PairBatch, workers: Workers | None
+) -> Array:
+    """The log totals; NaN for two empty strings, and for a total of zero."""
+    out, task = np.full(len(batch), np.nan), _task(operations, weights, batch)
+    no_shares, no_counts = read_only_view(np.empty(0)), (np.empty(0), np.empty((4, 4)))
+
+    def plain(chosen: Array) -> None:
+        buffers = _buffers(batch.m[chosen].max(), 2)
+        sum_scripts(*task, chosen, no_shares, buffers, np.empty(LANES), no_counts, out)
+
+    def wide(chosen: Array) -> None:
+        wide_sums(*task, chosen, _buffers(batch.m[chosen].max(), 2), out)
+
+    for fill in (plain, wide):
+        order = batch.in_lanes if fill is plain else batch.by_shape(np.flatnonzero(np.isnan(out)))
+        work = batch.cells[order]
+        parts = [order[part] for part in cut_by_work(work, CELLS_PER_CALL / (4 if workers else 1))]
+        list(workers.map(fill, parts, 10 * work.sum()) if workers else map(fill, parts))
+    return out
+
+
+def counts_in_lanes(
     operations: Operations,
     weights: AffineWeights,
     batch: PairBatch,
     shares: Array,
-    workers: Workers | None,
+    workers: Workers,
 ) -> tuple[Array, AffineWeights]:
-    """The log totals, NaN for pairs that do not fit; and with `shares`, the others' counts."""
-    out, order = np.full(len(batch), np.nan), batch.in_lanes
-    model = operations.lookup, read_only_view(weights.emits), read_only_view(weights.follows)
-    m, n = batch.m[order] + 1, batch.n[order] + 1
+    """The log totals, NaN for the pairs that do not fit; and the others' expected counts."""
+    out, task = np.full(len(batch), np.nan), _task(operations, weights, batch)
+    order, uses, turns = batch.in_lanes, np.zeros(len(operations)), np.zeros((4, 4))
 
     def count(part: slice) -> tuple[Array, Array]:
-        width = LANES * m[part].max()
-        size = width * (n[part].max() if len(shares) else 2)
-        cells, table, rows, totals = (
-            aligned_zeros(1, length, np.float64)[0] for length in (3 * size, size, 5 * width, LANES)
-        )
-        buffers = cells, np.zeros(size, np.int32), table, rows, np.zeros((4, LANES), np.intp)
-        counts = np.zeros(len(operations) if len(shares) else 0), np.zeros((4, 4))
-        chosen = order[part]
-        sum_scripts(*model, batch.texts, batch.pairs, chosen, shares, buffers, totals, counts, out)
+        chosen, counts = order[part], (np.zeros_like(uses), np.zeros_like(turns))
+        buffers = _buffers(batch.m[chosen].max(), batch.n[chosen].max() + 1)
+        sum_scripts(*task, chosen, shares, buffers, np.empty(LANES), counts, out)
         return counts
 
     # Each part has tables and counts of its own, which it must be long enough to repay.
-    work = m * n
+    work = batch.cells[order]
     size = max(CELLS_PER_CALL / 50, 100 * work.max(initial=0), 10 * len(operations))
-    parts = cut_by_work(work, size if len(shares) else CELLS_PER_CALL)
-    uses, turns = np.zeros(len(operations) if len(shares) else 0), np.zeros((4, 4))
-    for own in workers.map(count, parts, 10 * work.sum()) if workers else map(count, parts):
+    for own in workers.map(count, cut_by_work(work, size), 10 * work.sum()):
         uses += own[0]
         turns += own[1]
     turns *= weights.follows
-    uses[:1] = turns[:, EDGE].sum()
+    uses[0] = turns[:, EDGE].sum()
     return out, AffineWeights(uses, turns)
+
+
+def _task(
+    operations: Operations, weights: AffineWeights, batch: PairBatch
+) -> tuple[Any, Array, Array, Any, Array]:
+    emits, follows = map(read_only_view, weights)
+    return operations.lookup, emits, follows, batch.texts, batch.pairs
+
+
+def _buffers(longest_query: int, n_rows: int) -> Buffers:
+    width = LANES * (longest_query + 1)
+    size = width * n_rows
+    cells, table, rows = (aligned_zeros(1, n, np.float64)[0] for n in (3 * size, size, 5 * width))
+    return cells, np.zeros(size, np.int32), table, rows, np.zeros((4, LANES), np.intp)

@@ -12,7 +12,7 @@ from similearn._utils.memory import check_memory, slices
 from similearn._utils.parallel import Workers
 from similearn._utils.typing import Array
 
-from .affine_lattice import AffineWeights, kinds_of, sum_in_lanes
+from .affine_lattice import AffineWeights, counts_in_lanes, kinds_of, totals_in_lanes
 from .alignment import BOTH, QUERY_ONLY, REFERENCE_ONLY
 from .alphabet import Strings
 from .base import CELLS_PER_CALL, cut_by_work
@@ -43,8 +43,7 @@ class Lattice:
         """For each pair, the log of the total weight of its scripts."""
         if self._affine is None:
             return self._scaled_totals(batch, workers)
-        no_shares = read_only_view(np.empty(0))
-        out = sum_in_lanes(self.operations, self._affine, batch, no_shares, workers)[0]
+        out = totals_in_lanes(self.operations, self._affine, batch, workers)
         if (left := np.isnan(out)).any():
             out[left] = self._scaled_totals(batch[left], workers)
         return out
@@ -57,7 +56,7 @@ class Lattice:
             return self._scaled_counts(batch, shares, workers)
         size = abs(shares).max() or 1.0  # The lanes have no range to spare for the shares.
         scaled = read_only_view(shares / size, np.float64)
-        out, found = sum_in_lanes(self.operations, self._affine, batch, scaled, workers)
+        out, found = counts_in_lanes(self.operations, self._affine, batch, scaled, workers)
         counts = found.in_one_state() if self.n_states == 1 else found.by_state(self._kinds)
         flat = size * counts.flat()
         if (left := np.isnan(out)).any():

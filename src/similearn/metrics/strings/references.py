@@ -72,8 +72,13 @@ class PairBatch:
 
     @cached_property
     def in_lanes(self) -> Array:
-        """The short pairs, in an order that puts those of like lengths side by side."""
-        short = np.flatnonzero(np.maximum(self.m, self.n) <= _LONGEST_IN_LANES)
-        bands = (10 * np.log1p(np.arange(_LONGEST_IN_LANES + 1))).astype(np.int16)
-        keys = bands[self.n[short]] * (_LONGEST_IN_LANES + 1) + self.m[short].astype(np.int16)
-        return short[np.argsort(keys, kind="stable")]
+        """The short pairs, by shape."""
+        return self.by_shape(np.flatnonzero(np.maximum(self.m, self.n) <= _LONGEST_IN_LANES))
+
+    def by_shape(self, chosen: Array) -> Array:
+        """In an order that puts pairs of like lengths side by side."""
+        keys = np.zeros(len(chosen), np.uint16)  # Which NumPy sorts in linear time.
+        for lengths, per_log, step in (self.n[chosen], 10, 350), (self.m[chosen], 25, 1):
+            bands = per_log * np.log1p(np.arange(lengths.max(initial=0) + 1))
+            keys += (step * bands.astype(np.uint16))[lengths]
+        return chosen[np.argsort(keys, kind="stable")]
