@@ -21,7 +21,7 @@ from .tables import print_header, print_row
 SETS = ("scop40",)
 N_UNRELATED = 320
 #: The baselines' grid.
-GAP_OPEN, GAP_EXTEND, T = (5, 6, 7, 8, 9, 11), (0.5, 1, 1.5, 2.5), (0.42, 0.5, 0.6)
+GAP_OPEN, GAP_EXTEND, T = (4, 5, 6, 7, 8, 9), (0.5, 1, 1.5, 2.5), (0.35, 0.42, 0.5, 0.6)
 #: Multiples of the log of a reference's length, to take off its score.
 CORRECTIONS = 0, 3, 5, 7, 9, 11, 14, 17, 21, 26, 32, 40
 
@@ -106,9 +106,11 @@ def report_accuracy(table: pd.DataFrame) -> None:
     tuning, testing = Task(train, N_UNRELATED // 4), Task(test)
     pairs = remote_pairs(train)
     print("scop40: SaigoAlignment", file=sys.stderr)
-    began = time.perf_counter()
-    learned = sl.SaigoAlignment(random_state=0).fit(train.sequence, pairs).metric_
-    seconds = time.perf_counter() - began
+    fits = []
+    for correct_length in (False, True):
+        learner = sl.SaigoAlignment(correct_length=correct_length, random_state=0)
+        began = time.perf_counter()
+        fits.append((learner.fit(train.sequence, pairs).metric_, time.perf_counter() - began))
     print("scop40: tuning the baselines", file=sys.stderr)
     gaps = [{"gap_open": d, "gap_extend": e} for d, e in product(GAP_OPEN, GAP_EXTEND)]
     grids = {
@@ -117,23 +119,25 @@ def report_accuracy(table: pd.DataFrame) -> None:
         "local alignment kernel, BLOSUM62, tuned": [
             LocalAlignmentKernel("BLOSUM62", t=t, **pair) for pair in gaps for t in T
         ],
-        f"`SaigoAlignment`, fitted in {seconds:.0f} s": [learned],
     }
     chosen = zip(*(tuned(grid, tuning) for grid in grids.values()), strict=True)
-    for scores, winners in zip(("raw", "corrected for length"), chosen, strict=True):
+    kinds = "raw", "corrected for length"
+    for scores, baselines, (learned, seconds) in zip(kinds, chosen, fits, strict=True):
+        winners = [*baselines, (learned, 0)]
+        labels = [*grids, f"`SaigoAlignment`, fitted in {seconds:.0f} s"]
         aucs = [testing.aucs(metric, (weight,))[weight] for metric, weight in winners]
         title = f"Remote homology, {scores}: {len(testing.queries)} queries in {len(aucs[0])}"
         columns = "open", "extend", "t", "correction", "AUC, %", "gain of the learned ± s.e."
         print_header(f"{title} superfamilies of held-out folds", "", *columns, n_text=1)
-        for label, (metric, weight), auc in zip(grids, winners, aucs, strict=True):
-            leads = aucs[-1] - auc
+        for label, (metric, weight), auc in zip(labels, winners, aucs, strict=True):
+            leads, penalty = aucs[-1] - auc, weight + getattr(metric, "length_penalty", 0)
             gain = "" if metric is learned else f"{leads.mean():+.2f} ± {leads.sem():.2f}"
             settings = (
                 f"{metric.gap_open:.3g}",
                 f"{metric.gap_extend:.2g}",
                 getattr(metric, "t", ""),
             )
-            print_row(label, *map(str, (*settings, weight)), f"{auc.mean():.2f}", gain)
+            print_row(label, *map(str, (*settings, f"{penalty:.3g}")), f"{auc.mean():.2f}", gain)
 
 
 def pairs_per_second(score, queries: list[str], references: list[str]) -> tuple[float, np.ndarray]:

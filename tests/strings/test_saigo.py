@@ -31,19 +31,26 @@ def plain_log_k(x, y, scores, gap_open, gap_extend, t):
     return add([0, *M.ravel()])
 
 
-def test_objective_equals_a_plain_implementation():
+@pytest.mark.parametrize("correct_length", [False, True])
+def test_objective_equals_a_plain_implementation(correct_length):
     X, rng = words(12, 0, 9), np.random.default_rng(0)
     indices = np.array([(q, r) for q in (0, 1) for r in range(2, 12)])
     similar, weights = indices[:, 1] % 3 == indices[:, 0], rng.uniform(0.5, 2, 20)
     flipped = np.where(similar[:, None], indices, indices[:, ::-1])  # A decoy on either side.
     init = SmithWaterman(match=2, mismatch=-1, gap_open=2, gap_extend=0.5)
     learner = SaigoAlignment(alpha=0.2, init=init, t=0.7, database_size=30, n_impostors=2)
+    learner.set_params(correct_length=correct_length)
     learner.fit(X, sl.Pairs(flipped, similar, n_samples=12, weights=weights))
 
     scores, gaps = learner.score_table(), [learner.metric_.gap_open, learner.metric_.gap_extend]
     S = np.array([plain_log_k(X[q], X[r], scores, *gaps, 0.7) for q, r in indices])
+    penalty = learner.metric_.length_penalty
+    assert (penalty != 0) == correct_length
+    S -= [0.7 * penalty * np.log((len(X[q]) + 1) * (len(X[r]) + 1)) for q, r in indices]
+    assert_allclose(learner.metric_.pairwise(X)[*indices.T], S / 0.7)
+    assert_allclose(learner.metric_.paired(*np.array(X)[indices.T]), S / 0.7)
     moved = (scores - init.score_table("abc")).to_numpy()[np.triu_indices(3)]
-    expected = 0.2 / 2 * np.sum((0.7 * np.r_[moved, gaps[0] - 2, gaps[1] - 0.5]) ** 2)
+    expected = 0.2 / 2 * np.sum((0.7 * np.r_[moved, penalty / 10, gaps[0] - 2, gaps[1] - 0.5]) ** 2)
     assert expected > 0.01
     for pair in np.flatnonzero(similar):
         decoys = ~similar & (indices[:, 0] == indices[pair, 0])
@@ -75,7 +82,7 @@ def test_gradient(init, length, symbols, overflows):
         if overflows:  # Some lanes of a task do, and some do not.
             assert 0.2 < np.mean(loss.metric_of(point).pairwise(X) > 2 * 620) < 0.95
         gradient = loss(point)[1]
-        directions = [*rng.normal(size=(4, len(point))), *np.eye(2, len(point), len(point) - 2)]
+        directions = [*rng.normal(size=(4, len(point))), *np.eye(3, len(point), len(point) - 3)]
         for direction in directions:
             rise = loss(point + 1e-5 * direction)[0] - loss(point - 1e-5 * direction)[0]
             assert rise / 2e-5 == pytest.approx(gradient @ direction, rel=1e-5)

@@ -12,7 +12,7 @@ from similearn._utils.memory import check_memory
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Seed
-from similearn._utils.validation import check_count, check_real
+from similearn._utils.validation import check_count, check_flag, check_real
 from similearn.constraints import Constraints, Pairs
 from similearn.learners.base import Description, resolve_alpha
 from similearn.metrics import LocalAlignmentKernel
@@ -30,6 +30,8 @@ from ._start_scores import start_of, widened
 
 #: Added to the variance of the decoys' log k, which is zero if they all score alike.
 LEAST_VARIANCE = 0.01
+#: A good length penalty is this many times the size of a score.
+_LENGTH_UNIT = 10.0
 
 
 class SaigoAlignment(StringLearner):
@@ -52,8 +54,8 @@ class SaigoAlignment(StringLearner):
     A query's decoys are the strings that it has a dissimilar pair with, or those of other classes.
     Shuffles of its similar strings, of weight 1, make up their number, so similar pairs suffice.
 
-    A local score ignores what it leaves unaligned, and grows with the reference's length. For
-    words and short records, use `OncinaSebban` or `BilenkoMooney`.
+    A local score ignores what it leaves unaligned. For words and short records, use `OncinaSebban`
+    or `BilenkoMooney`.
 
     Parameters
     ----------
@@ -66,6 +68,9 @@ class SaigoAlignment(StringLearner):
         `NeedlemanWunsch`. Gaps start at 11 and 1, unless a metric brings its own.
     t : float, default=0.5
         The kernel's parameter, which stays fixed.
+    correct_length : bool, default=True
+        Whether θ also has a tenth of the kernel's `length_penalty`, which the paper lacks. Without
+        it, long references outrank related ones.
     database_size : float, default=1
         D. The default suits the AUC. A larger one cares more about the very top of a ranking, and
         gives up on hard pairs.
@@ -121,6 +126,7 @@ class SaigoAlignment(StringLearner):
         alpha: float | str = "auto",
         init: Any = "auto",
         t: float = 0.5,
+        correct_length: bool = True,
         database_size: float = 1.0,
         n_queries: int = 2000,
         n_neighbors: int = 8,
@@ -136,6 +142,7 @@ class SaigoAlignment(StringLearner):
         self.alpha = alpha
         self.init = init
         self.t = t
+        self.correct_length = correct_length
         self.database_size = database_size
         self.n_queries = n_queries
         self.n_neighbors = n_neighbors
@@ -181,6 +188,7 @@ class SaigoAlignment(StringLearner):
         check_count(self.n_queries, "n_queries")
         check_count(self.n_impostors, "n_impostors", minimum=2)
         check_count(self.window, "window")
+        correct_length = check_flag(self.correct_length, "correct_length")
         data = self._training_pairs(X, y, (True,))
         start = start_of(self.init, data)
         data, operations = widened(data, start._table)
@@ -191,7 +199,7 @@ class SaigoAlignment(StringLearner):
         n_similar = int(panels.similar.sum())
         strength = 0.1 if start.scores is None else 2.5
         alpha = resolve_alpha(self.alpha, strength, n_similar, len(operations.symbols))
-        return _Loss(panels, operations, start, t, database_size, alpha, workers)
+        return _Loss(panels, operations, start, t, correct_length, database_size, alpha, workers)
 
 
 def doubt(log_k: Array, panels: Panels, database_size: float) -> tuple[float, Array]:
@@ -215,7 +223,7 @@ def doubt(log_k: Array, panels: Panels, database_size: float) -> tuple[float, Ar
 
 
 class _Loss:
-    """A point has t times each free score, and the roots of t times the gap costs."""
+    """A point has t times each free score and the length penalty, then √(t × each gap cost)."""
 
     def __init__(
         self,
@@ -223,6 +231,7 @@ class _Loss:
         operations: Operations,
         start: AffineAlignment,
         t: float,
+        correct_length: bool,
         database_size: float,
         alpha: float,
         workers: Workers,
@@ -237,6 +246,8 @@ class _Loss:
         twins = np.minimum(self._free, operations.mirror()[self._free])
         self._leaders, self._tied = np.unique(twins, return_inverse=True)
         self._scores = t * start._table.on(operations)
+        self._length_unit = _LENGTH_UNIT * correct_length
+        self._log_lengths = np.log1p(panels.references.lengths)[panels.reference]
         self.start = self.point_of(start)
 
         pairs = np.c_[panels.query, panels.reference]
@@ -252,12 +263,16 @@ class _Loss:
     def point_of(self, metric: AffineAlignment) -> Array:
         scores = metric._table.on(self._operations)[self._leaders]
         gaps = self._t * np.array([metric.gap_open, metric.gap_extend])
-        return np.r_[self._t * scores, np.sqrt(gaps)]
+        penalty = getattr(metric, "length_penalty", 0.0) / _LENGTH_UNIT
+        return np.r_[self._t * scores, self._t * penalty, np.sqrt(gaps)]
 
     def metric_of(self, point: Array) -> LocalAlignmentKernel:
         values = self._logs(point) / self._t
         table = EditTable(self._operations, values[:-2])
-        return LocalAlignmentKernel(table, gap_open=-values[-2], gap_extend=-values[-1], t=self._t)
+        gaps, penalty = -values[-2:], self._length_unit * point[-3] / self._t
+        return LocalAlignmentKernel(
+            table, gap_open=gaps[0], gap_extend=gaps[1], t=self._t, length_penalty=penalty
+        )
 
     def _logs(self, point: Array) -> Array:
         logs = np.r_[self._scores, -(point[-2:] ** 2)]
@@ -269,14 +284,17 @@ class _Loss:
         parts, run = self._parts, self._workers.map
         log_k = np.vstack(list(run(lambda part: sums.log_sums(part[1]), parts, self._work)))
         slopes = np.zeros(self._shape)
-        value, slopes.ravel()[self._places] = doubt(
-            log_k.ravel()[self._places], self.panels, self._database_size
-        )
+        lengths = self._length_unit * self._log_lengths  # The query's own cancels in z.
+        corrected = log_k.ravel()[self._places] - point[-3] * lengths
+        value, by_pair = doubt(corrected, self.panels, self._database_size)
+        slopes.ravel()[self._places] = by_pair
         counts: Any = sum(
             run(lambda p: sums.gradient(p[1], log_k[p[0]], slopes[p[0]]), parts, self._work)
         )
         moved = np.r_[point[:-2] - self.start[:-2], point[-2:] ** 2 - self.start[-2:] ** 2]
-        gradient = np.r_[np.bincount(self._tied, counts[self._free]), -counts[-2:]]
+        gradient = np.r_[
+            np.bincount(self._tied, counts[self._free]), -by_pair @ lengths, -counts[-2:]
+        ]
         gradient += self.alpha * moved
         gradient[-2:] *= 2 * point[-2:]
         return value + self.alpha / 2 * float(moved @ moved), gradient

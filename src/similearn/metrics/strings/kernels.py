@@ -63,15 +63,21 @@ class SpectrumKernel(_CountsPieces):
         super().__init__(length, normalize)
 
     def _raw_paired(self, queries: Strings, references: Strings) -> Array:
-        left, right = self._counts(queries, references)
-        return left.multiply(right).sum(axis=1)
+        values = np.empty(len(queries))
+        for part in cut_by_work(queries.lengths + references.lengths + 1, 200_000):
+            own = references[:0] if queries is references else references[part]
+            left, right = self._counts(queries[part], own, compact=False)
+            values[part] = left.multiply(left if queries is references else right).sum(axis=1)
+        return values
 
     def _raw_pairwise(self, queries: Strings, references: Strings) -> Array:
-        left, right = self._counts(queries, references)
+        left, right = self._counts(queries, references, compact=True)
         return (left @ right.T).toarray()
 
-    def _counts(self, queries: Strings, references: Strings) -> tuple[Matrix, Matrix]:
-        """A column for each substring that occurs on either side."""
+    def _counts(
+        self, queries: Strings, references: Strings, compact: bool
+    ) -> tuple[Matrix, Matrix]:
+        """A column for each substring; if `compact`, at the price of a sort, for no other."""
         both = concatenate([queries, references])
         rows = np.repeat(np.arange(len(both)), both.lengths)
         places = np.flatnonzero(np.arange(len(rows)) + self.length <= both.starts[rows + 1])
@@ -80,8 +86,8 @@ class SpectrumKernel(_CountsPieces):
             if (int(numbers.max(initial=0)) + 1) * base >= 2**63:
                 numbers = np.unique(numbers, return_inverse=True)[1]
             numbers = numbers * base + both.codes[places + offset]
-        found, columns = np.unique(numbers, return_inverse=True)
-        shape = len(both), max(1, len(found))
+        columns = np.unique(numbers, return_inverse=True)[1] if compact else numbers
+        shape = len(both), int(columns.max(initial=0)) + 1
         counts = sparse.csr_array((np.ones(len(places)), (rows[places], columns)), shape)
         return counts[: len(queries)], counts[len(queries) :]
 

@@ -24,7 +24,7 @@ class LocalAlignmentKernel(NormalizableKernel, AffineAlignment):
     `gap_extend`. k is positive semi-definite if the matrix of exp(t · score) is, and its logarithm
     in general is not: for a true kernel at any length, set `log=False, normalize=True`.
 
-    `align` gives the one alignment that weighs most.
+    `align` gives the one alignment that weighs most, without the `length_penalty`.
 
     Parameters
     ----------
@@ -33,6 +33,9 @@ class LocalAlignmentKernel(NormalizableKernel, AffineAlignment):
     t : float, default=0.5
         The default suits scores of the size of BLOSUM62's. With a much smaller t · score, the many
         poor alignments outweigh the good ones, and k says little but the lengths.
+    length_penalty : float, default=0
+        Take this times log((|x| + 1)(|y| + 1)) off every score, since long strings score more by
+        chance. It keeps k positive semi-definite, and `normalize` cancels it.
     log : bool, default=True
         Give log(k) / t in place of k.
     normalize : bool, default=False
@@ -63,6 +66,7 @@ class LocalAlignmentKernel(NormalizableKernel, AffineAlignment):
         gap_open: float = 11.0,
         gap_extend: float = 1.0,
         t: float = 0.5,
+        length_penalty: float = 0.0,
         log: bool = True,
         normalize: bool = False,
     ) -> None:
@@ -70,19 +74,25 @@ class LocalAlignmentKernel(NormalizableKernel, AffineAlignment):
             scores, match=match, mismatch=mismatch, gap_open=gap_open, gap_extend=gap_extend
         )
         self.t = check_real(t, "t", high=1e100, closed="neither")
+        self.length_penalty = check_real(length_penalty, "length_penalty", -1e100, 1e100)
         self.log, self.normalize = check_flag(log, "log"), check_flag(normalize, "normalize")
         logs = self.t * np.r_[self._table.values, -self.gap_open, -self.gap_extend]
         self._sums = LocalSums(self._table.operations.lookup, logs)
-        self._declare(non_negative=not (log and normalize))
+        self._declare(non_negative=not (log and (normalize or self.length_penalty > 0)))
 
     def _raw_paired(self, queries: Strings, references: Strings) -> Array:
         rows = np.arange(len(queries))
         tasks, places = LaneTasks.of_pairs(queries, references, np.c_[rows, rows])
-        return self._sums.log_sums(tasks).ravel()[places]
+        logs = self._sums.log_sums(tasks).ravel()[places]
+        return logs - (self._penalties(queries) + self._penalties(references))
 
     def _raw_pairwise(self, queries: Strings, references: Strings) -> Array:
         tasks = LaneTasks.of_all(queries, references)
-        return tasks.as_matrix(self._sums.log_sums(tasks))
+        logs = tasks.as_matrix(self._sums.log_sums(tasks))
+        return logs - (self._penalties(queries)[:, None] + self._penalties(references))
+
+    def _penalties(self, strings: Strings) -> Array:
+        return self.t * self.length_penalty * np.log1p(strings.lengths)
 
     def _finish(self, raw: Array, own_query: Array, own_reference: Array) -> Array:
         logs = raw - (own_query + own_reference) / 2 if self.normalize else raw
