@@ -17,7 +17,7 @@ from support.lattices import by_slot, machine_total, random_words, scripts, word
 
 SHAPES = ["memoryless", "affine", "3 states", "4 states", "9 states in context"]
 # The last is too large for a grid of slots, and lists few of its substitutions.
-OPERATIONS = [Operations("ab"), Operations([*"ab", *range(600)], [[1, 2], [5, 1]])]
+OPERATIONS = [Operations("ab"), Operations([*"ab", *range(2100)], [[1, 2], [5, 1]])]
 
 
 def random_weights(shape, operations, rng):

@@ -16,7 +16,8 @@ from .alphabet import Alphabet, check_strings
 GAP_LABEL = ""
 #: Up to this many symbols, learners give every substitution a value of its own.
 SMALL_ALPHABET = 128
-_LARGEST_GRID = 512
+#: Past this many symbols a slot is found by bisection, which is several times slower.
+_LARGEST_GRID = 2048
 
 
 class Operations(Frozen):
@@ -55,7 +56,10 @@ class Operations(Frozen):
         self.reference: Array = read_only_copy(np.r_[columns, codes])
         shared = size - np.bincount(columns) + (codes == size - 1)
         self.multiplicity: Array = read_only_copy(np.r_[np.ones(len(rows), int), shared])
-        grid = self._slots(codes[:, None], codes) if size <= _LARGEST_GRID else np.empty((0, 0))
+        grid = np.empty((0, 0), np.int32)
+        if size <= _LARGEST_GRID:
+            grid = np.tile((len(rows) + codes).astype(np.int32), (size, 1))
+            grid[rows, columns] = np.arange(len(rows))
         starts = np.searchsorted(rows, np.arange(size + 1))
         self.lookup: Lookup = tuple(read_only_view(a, np.int32) for a in (grid, starts, columns))
 
