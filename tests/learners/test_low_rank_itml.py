@@ -163,7 +163,8 @@ def test_factored_distances_survive_cancellation(factored, containers):
     assert_allclose(metric.paired(A[[0] * 20], B), expected[0], rtol=1e-5)
     assert_allclose(sl.top_k(metric, A, B, k=6)[0], np.sort(expected)[:, :6], rtol=1e-5)
     index = ReferenceIndex(metric, A[:9]).extended(B[9:])
-    assert_allclose(index.best(B, 6)[0], np.sort(expected)[:, :6], rtol=1e-5)
+    # BLAS can round a dense row differently in a batch of another size.
+    assert_allclose(index.best(B, 6)[0], np.sort(expected)[:, :6], rtol=1e-5, atol=1e-14)
 
 
 @pytest.mark.parametrize("method", ["kmeans", "kmedoids"])
