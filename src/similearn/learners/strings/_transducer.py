@@ -47,7 +47,7 @@ class TransducerLearner(StringLearner, ABC):
     warm_start: bool
     n_jobs: int | None
     verbose: bool
-    em_state_: list[Array]
+    state_: list[Array]
 
     @all_or_nothing
     def fit(self, X: Items, y: Any) -> Self:
@@ -87,7 +87,7 @@ class TransducerLearner(StringLearner, ABC):
             occupancy=occupancy / occupancy.sum(),
             per_symbol=self.per_symbol,
         )
-        self.em_state_ = [factor.state for factor in factors]
+        self.state_ = [factor.state for factor in factors]
         self.objective_curve_ = estimate.objectives / pairs.weights.sum()
         self.objective_, self.n_iter_ = (
             float(self.objective_curve_[-1]),
@@ -113,9 +113,9 @@ class TransducerLearner(StringLearner, ABC):
         return [DirichletChoices(choices, _START_COUNT * choices.prior, self.alpha_, is_bayes)]
 
     def _resume(self, factors: list[Factor]) -> None:
-        if [factor.state.shape for factor in factors] != [state.shape for state in self.em_state_]:
+        if [factor.state.shape for factor in factors] != [state.shape for state in self.state_]:
             raise ValueError("The model has changed since the last fit. Set warm_start=False.")
-        for factor, state in zip(factors, self.em_state_, strict=True):
+        for factor, state in zip(factors, self.state_, strict=True):
             factor.state = state
 
     def _structure(self, training: StringPairs) -> tuple[Operations, Contexts | None]:

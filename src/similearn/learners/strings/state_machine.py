@@ -83,7 +83,7 @@ class ConstrainedStateMachine(TransducerLearner):
         Minus the log-likelihood, plus the prior's term, for each unit of the pairs' weight.
     objective_curve_ : array
         At the start and after each pass. It never rises.
-    em_state_ : list of arrays
+    state_ : list of arrays
         Where a warm start goes on from.
     n_iter_ : int
     alpha_ : float
