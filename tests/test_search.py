@@ -92,8 +92,9 @@ def test_impostor_scan(dtype):
     codes = np.repeat(np.arange(4), np.diff(starts))
     inside = (cdist(points, points, "sqeuclidean") < reaches[:, None]) & (codes[:, None] != codes)
     with Workers(2) as workers:
-        found, counts = find_impostors(points, starts, reaches, np.full(301, 301), workers)
-        few, _ = find_impostors(points, starts, reaches, np.full(301, 5), workers)
+        views = [(points, np.arange(301))]
+        found, counts = find_impostors(views, starts, reaches, np.full(301, 301), workers)
+        few, _ = find_impostors(views, starts, reaches, np.full(301, 5), workers)
     assert_array_equal([found.anchors, found.others], np.nonzero(inside))
     assert_array_equal(counts, inside.sum(axis=1))
     assert_array_equal(np.diff(few.offsets), np.minimum(counts, 5))

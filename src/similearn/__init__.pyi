@@ -23,6 +23,11 @@ from .learners.classifiers.sllc import SLLC as SLLC
 from .learners.highdim.dual_random_projection import DualRandomProjection as DualRandomProjection
 from .learners.highdim.hdsl import HDSL as HDSL
 from .learners.highdim.low_rank_itml import LowRankITML as LowRankITML
+from .learners.local.bregman_kmeans import BregmanKMeans as BregmanKMeans
+from .learners.local.multi_metric_lmnn import MultiMetricLMNN as MultiMetricLMNN
+from .learners.local.plml import PLML as PLML
+from .learners.local.rfd import RFD as RFD
+from .learners.local.scml import SCML as SCML
 from .learners.mahalanobis.boost_metric import BoostMetric as BoostMetric
 from .learners.mahalanobis.dml_eig import DMLEig as DMLEig
 from .learners.mahalanobis.itml import ITML as ITML
@@ -41,6 +46,8 @@ from .learners.mahalanobis.regularized_pair import RegularizedPairMetric as Regu
 from .learners.mahalanobis.rosales_fung import RosalesFung as RosalesFung
 from .learners.mahalanobis.schultz_joachims import SchultzJoachims as SchultzJoachims
 from .learners.mahalanobis.sml import SML as SML
+from .learners.nonlinear.gblmnn import GBLMNN as GBLMNN
+from .learners.nonlinear.kernel_metric import KernelMetric as KernelMetric
 from .learners.online.aroma import AROMA as AROMA
 from .learners.online.gcosla import GCosLA as GCosLA
 from .learners.online.lego import LEGO as LEGO

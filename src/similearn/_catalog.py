@@ -9,6 +9,11 @@ from .learners.classifiers.sllc import SLLC
 from .learners.highdim.dual_random_projection import DualRandomProjection
 from .learners.highdim.hdsl import HDSL
 from .learners.highdim.low_rank_itml import LowRankITML
+from .learners.local.bregman_kmeans import BregmanKMeans
+from .learners.local.multi_metric_lmnn import MultiMetricLMNN
+from .learners.local.plml import PLML
+from .learners.local.rfd import RFD
+from .learners.local.scml import SCML
 from .learners.mahalanobis.boost_metric import BoostMetric
 from .learners.mahalanobis.dml_eig import DMLEig
 from .learners.mahalanobis.itml import ITML
@@ -27,6 +32,8 @@ from .learners.mahalanobis.regularized_pair import RegularizedPairMetric
 from .learners.mahalanobis.rosales_fung import RosalesFung
 from .learners.mahalanobis.schultz_joachims import SchultzJoachims
 from .learners.mahalanobis.sml import SML
+from .learners.nonlinear.gblmnn import GBLMNN
+from .learners.nonlinear.kernel_metric import KernelMetric
 from .learners.online.aroma import AROMA
 from .learners.online.gcosla import GCosLA
 from .learners.online.lego import LEGO
@@ -83,6 +90,13 @@ _LEARNERS: tuple[type[MetricLearner], ...] = (
     HDSL,
     DualRandomProjection,
     LowRankITML,
+    MultiMetricLMNN,
+    GBLMNN,
+    KernelMetric,
+    PLML,
+    SCML,
+    BregmanKMeans,
+    RFD,
     RistadYianilos,
     OncinaSebban,
     BilenkoMooney,

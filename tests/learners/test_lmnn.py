@@ -6,7 +6,7 @@ from sklearn.datasets import load_wine
 
 import similearn as sl
 from similearn._utils.parallel import Workers
-from similearn.learners.mahalanobis import _lmnn_problem
+from similearn.learners.mahalanobis import _impostors, _lmnn_problem
 from similearn.learners.mahalanobis._lmnn_solver import solve
 from similearn.search.targets import find_targets
 from support.data import accuracy, overlapping, planted
@@ -97,7 +97,7 @@ def test_objective_counts_every_impostor(n_components):
 def test_sampled_impostors_past_the_cap(monkeypatch):
     X, y = overlapping(n=900, d=6, n_classes=5)
     exact = published(n_components=1).fit(X, y)
-    monkeypatch.setattr(_lmnn_problem, "MAX_PAIRS", 60_000)
+    monkeypatch.setattr(_impostors, "MAX_PAIRS", 60_000)
     sampled = published(n_components=1).fit(X, y)
     plain = lmnn_objective(X, y, sampled.metric_.matrix(), target_pairs(X, y, 3))
     assert sampled.objective_ != pytest.approx(plain, rel=1e-6)

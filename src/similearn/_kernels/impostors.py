@@ -23,6 +23,8 @@ from .tiles import TILE, next_tile, pack_anchors
 def scan_impostors(
     points: Array,
     codes: Array,
+    candidates: Array,
+    candidate_rows: Array,
     class_starts: Array,
     first: int,
     stop: int,
@@ -34,11 +36,11 @@ def scan_impostors(
     bounds: Array,
     tile: Array,
 ) -> None:
-    """For the anchors `first:stop`, list the rows of other classes that are within reach.
+    """For the anchors `first:stop`, list the candidates of other classes that are within reach.
 
-    Rows are sorted by class, and `reaches` are squared distances. Anchor i's rows go to
-    `found[offsets[i]:offsets[i + 1]]` and their number to `counts[i]`. If there are more than
-    fit, a uniform sample is kept.
+    `candidates` are the points at `candidate_rows`, sorted by class as `class_starts` says, and
+    `reaches` are squared distances. Anchor i's rows go to `found[offsets[i]:offsets[i + 1]]`, and
+    their number is added to `counts[i]`. If there are more than fit, a uniform sample is kept.
     """
     lanes = lanes_of(panel)
     for start in range(first, stop, lanes):
@@ -50,25 +52,26 @@ def scan_impostors(
         if codes[start] == codes[start + count - 1]:
             skip_from, skip_to = class_starts[codes[start]], class_starts[codes[start] + 1]
         for side in range(2):
-            j, end = (skip_to - TILE, len(points)) if side else (-TILE, skip_from)
+            j, end = (skip_to - TILE, len(candidates)) if side else (-TILE, skip_from)
             while j < end:
-                j = next_tile(panel, points, j + TILE, end, bounds, tile)
+                j = next_tile(panel, candidates, j + TILE, end, bounds, tile)
                 for t in range(min(TILE, end - j)):
+                    row = candidate_rows[j + t]
                     inside = lanes_below(load(tile, t * lanes), load(bounds, 0))
                     while inside:
                         i = start + first_lane(inside)
                         inside &= inside - 1
-                        if codes[i] == codes[j + t]:
+                        if codes[i] == codes[row]:
                             continue
                         slot, room = counts[i], offsets[i + 1] - offsets[i]
                         counts[i] += 1
                         if slot >= room:  # Reservoir sampling, with a hash for the random draw.
-                            draw = (i * 0x9E3779B1 + (j + t) * 0x85EBCA6B) & 0x7FFFFFFF
+                            draw = (i * 0x9E3779B1 + row * 0x85EBCA6B) & 0x7FFFFFFF
                             draw = ((draw ^ (draw >> 15)) * 0x2C1B3C6D) & 0x7FFFFFFF
                             draw = ((draw ^ (draw >> 13)) * 0x297A2D39) & 0x7FFFFFFF
                             slot = (draw * counts[i]) >> 31
                         if slot < room:
-                            found[offsets[i] + slot] = j + t
+                            found[offsets[i] + slot] = row
 
 
 @kernel

@@ -63,7 +63,7 @@ def class_means(points: Matrix, codes: Array) -> Array:
     return means.toarray() if sparse.issparse(means) else means
 
 
-def _is_missing(label: Any) -> bool:
+def is_missing(label: Any) -> bool:
     try:
         return label is None or bool(label != label)
     except TypeError:  # pandas' NA has no truth value.
@@ -78,7 +78,7 @@ def encode_labels(y: Any, unlabeled_label: Any = None) -> Labels:
         values = np.asarray(y.astype(object) if hasattr(y, "astype") else y, dtype=object)
     values = column_or_1d(values, warn=True) if values.ndim != 1 else values
     if values.dtype == object:
-        known = ~np.fromiter(map(_is_missing, values), bool, len(values))
+        known = ~np.fromiter(map(is_missing, values), bool, len(values))
     else:
         known = values == values
     if unlabeled_label is not None:

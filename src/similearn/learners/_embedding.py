@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from similearn._utils.typing import Array, Items
+from similearn._utils.typing import Array, Items, Matrix
 from similearn._utils.validation import check_features
 from similearn.metrics import Mahalanobis, Mapped, Metric
 from similearn.metrics.matrices import squared_column_norms, to_dense
@@ -24,20 +24,37 @@ def unmapped(metric: Metric) -> Any:
     return metric.metric if isinstance(metric, Mapped) else metric
 
 
-class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
-    """For a `metric_` that is a `Mahalanobis` distance, which may come after maps."""
+class Coordinates(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
+    """For a `metric_` that is a Euclidean or `Mahalanobis` distance, which may come after maps."""
 
     metric_: Metric
 
     def transform(self, X: Items) -> Array:
-        """X Lᵀ: the space in which the learned metric is the Euclidean distance."""
+        """The space in which the learned metric is the Euclidean distance."""
         check_is_fitted(self)
         metric, dtype = self.metric_, None
         if metric.input_kind == "vector":
             X = check_features(self, X, reset=False)
             dtype = X.dtype
         features = metric.features(X) if isinstance(metric, Mapped) else X
-        return self._distance.transform(features).astype(dtype, copy=False)
+        return self._embed(features).astype(dtype, copy=False)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _embed(self, features: Matrix) -> Array:
+        """From what the maps give."""
+        return features
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.metric_.maps[-1].n_outputs)  # type: ignore[attr-defined]
+
+
+class Embedding(Coordinates):
+    """Coordinates that end in a linear map, X Lᵀ."""
 
     @property
     def components_(self) -> Array:
@@ -51,10 +68,8 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
             raise AttributeError("Under a kernel, M has no weight for each feature of X.")
         return squared_column_norms(self._distance.factor)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
+    def _embed(self, features: Matrix) -> Array:
+        return self._distance.transform(features)
 
     @property
     def _n_features_out(self) -> int:
@@ -63,7 +78,7 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
     @property
     def _distance(self) -> Mahalanobis:
         if not isinstance(metric := unmapped(self.metric_), Mahalanobis):
-            raise AttributeError("A bilinear similarity is not a distance in an embedding.")
+            raise AttributeError(f"{metric!r} is not a distance in an embedding.")
         return metric
 
 

@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 from similearn._utils.items import count, take
 from similearn._utils.typing import Items, Seed
 from similearn._utils.validation import check_count
-from similearn.metrics import Euclidean, KernelPCAMap, RBFKernel
+from similearn.metrics import Euclidean, KernelPCAMap, Metric, RBFKernel
 from similearn.metrics.kernel_pca import check_kernel
 
 from ._scaling import require_variation
@@ -28,11 +28,20 @@ def kernel_map(
 
     `kernel` is a metric object, or "rbf" for a Gaussian as wide as the median distance.
     """
-    if count(items) > check_count(n_landmarks, "landmarks"):
-        rows = check_random_state(random_state).choice(count(items), n_landmarks, replace=False)
-        items = take(items, np.sort(rows))
-    if isinstance(kernel, str):
-        distances = Euclidean().pairwise(items)
-        require_variation(distances.any())
-        kernel = RBFKernel(float(np.median(distances[distances > 0])) / np.sqrt(2))
-    return KernelPCAMap.spanning(kernel, items, centre=centre)
+    landmarks = draw_landmarks(items, n_landmarks, random_state)
+    return KernelPCAMap.spanning(resolve_kernel(kernel, landmarks), landmarks, centre=centre)
+
+
+def draw_landmarks(items: Items, n_landmarks: Any, random_state: Seed) -> Items:
+    if count(items) <= check_count(n_landmarks, "landmarks"):
+        return items
+    rows = check_random_state(random_state).choice(count(items), n_landmarks, replace=False)
+    return take(items, np.sort(rows))
+
+
+def resolve_kernel(kernel: Any, landmarks: Items) -> Metric:
+    if not isinstance(kernel, str):
+        return kernel
+    distances = Euclidean().pairwise(landmarks)
+    require_variation(distances.any())
+    return RBFKernel(float(np.median(distances[distances > 0])) / np.sqrt(2))

@@ -28,10 +28,10 @@ MAX_TRIPLETS_FROM_PAIRS = 500_000
 ONE_SIGN = "a triplet is made of a similar and a dissimilar pair"
 
 
-def count_to_draw(labels: Labels, n_constraints: Any) -> int:
-    """The user's count; for "auto", ten for each row, within 2,000 and 200,000."""
+def count_to_draw(labels: Labels, n_constraints: Any, most: int = 200_000) -> int:
+    """The user's count; for "auto", ten for each row, within 2,000 and `most`."""
     is_given = n_constraints != "auto"
-    return int(n_constraints if is_given else np.clip(10 * len(labels.order), 2000, 200_000))
+    return int(n_constraints if is_given else np.clip(10 * len(labels.order), 2000, most))
 
 
 def random_pairs(labels: Labels, n_constraints: Any, random_state: Seed) -> Pairs:

@@ -6,8 +6,9 @@ from sklearn.utils import Tags
 
 from similearn._utils.labels import Labels
 from similearn._utils.typing import Items, Matrix
-from similearn._utils.validation import check_features
+from similearn._utils.validation import check_features, warn
 from similearn.constraints import TwoSided
+from similearn.optim.convex import Optimum
 
 from ._reduction import check_n_components
 from .base import MetricLearner, check_warm_width
@@ -26,7 +27,7 @@ class VectorLearner(MetricLearner):
 
     @property
     def _resumes(self) -> bool:
-        return bool(self.warm_start) and hasattr(self, "metric_")
+        return bool(getattr(self, "warm_start", False)) and hasattr(self, "metric_")
 
     @property
     def _takes_sparse(self) -> bool:
@@ -36,6 +37,17 @@ class VectorLearner(MetricLearner):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = self._takes_sparse
         return tags
+
+    def _record(self, optimum: Optimum) -> None:
+        """Keep what the solver reports, and warn if it fell short or found nothing to learn."""
+        self._warn_if_short(optimum.converged, optimum.n_iter, self.max_iter)
+        if not optimum.point.any():
+            warn(
+                f"{type(self).__name__}'s metric has collapsed to zero: no direction meets the "
+                "constraints well enough. Lower any alpha above 0, or use other features."
+            )
+        self.objective_, self.residual_ = optimum.objective, optimum.residual
+        self.n_iter_ = optimum.n_iter
 
     def _labelled_rows(
         self, X: Matrix, y: Any, needed: int = 2, unlabeled_label: Any = None

@@ -2,16 +2,21 @@
 
 from .base import Metric
 from .bounded import Bounded
+from .bregman import BregmanDistance
+from .forest import ForestDistance
 from .function import FunctionMetric
 from .histogram import ChiSquared
 from .inner_product import Bilinear, Cosine, LinearKernel, PolynomialKernel
 from .kernel_pca import KernelPCAMap
+from .kernel_sum import KernelSum
+from .local import LocalMahalanobis, NearestMap
 from .mahalanobis import Euclidean, Mahalanobis
 from .mapped import Mapped
 from .maps import BallMap, ColumnMap, SphereMap
 from .matrices import DiagonalPlusLowRank
 from .minkowski import Minkowski
 from .multiview import MultiviewMahalanobis
+from .network import NetworkMap
 from .quadratic import QuadraticSimilarity
 from .rbf import RBFKernel
 from .strings.affine import NeedlemanWunsch, SmithWaterman
@@ -23,12 +28,14 @@ from .strings.log_odds import EditLogOdds
 from .strings.script import ScriptDistance
 from .strings.stochastic import StochasticEditDistance
 from .strings.unit_cost import Hamming, Levenshtein
+from .tree_map import TreeMap
 
 __all__ = [
     "Alignment",
     "BallMap",
     "Bilinear",
     "Bounded",
+    "BregmanDistance",
     "ChiSquared",
     "ColumnMap",
     "Cosine",
@@ -38,19 +45,24 @@ __all__ = [
     "EditKernel",
     "EditLogOdds",
     "Euclidean",
+    "ForestDistance",
     "FunctionMetric",
     "Hamming",
     "KernelPCAMap",
+    "KernelSum",
     "Levenshtein",
     "LinearKernel",
     "LocalAlignmentKernel",
+    "LocalMahalanobis",
     "Mahalanobis",
     "Mapped",
     "Metric",
     "Minkowski",
     "MismatchKernel",
     "MultiviewMahalanobis",
+    "NearestMap",
     "NeedlemanWunsch",
+    "NetworkMap",
     "PolynomialKernel",
     "QuadraticSimilarity",
     "RBFKernel",
@@ -60,4 +72,5 @@ __all__ = [
     "SphereMap",
     "StochasticEditDistance",
     "SubsequenceKernel",
+    "TreeMap",
 ]

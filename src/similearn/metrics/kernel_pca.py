@@ -42,7 +42,7 @@ class KernelPCAMap(FeatureMap):
             raise ValueError(
                 "coefficients needs a row for each landmark, a column for each offset."
             )
-        vars(self).update(input_kind=kernel.input_kind)
+        vars(self).update(input_kind=kernel.input_kind, n_outputs=len(self.offset))
 
     @classmethod
     def spanning(

@@ -17,10 +17,10 @@ class Comparisons:
     """For each constraint, the quantity that it wants small: d²(near) - d²(far), or ±d².
 
     The distinct pairs are (`left`, `right`), so a distance that many triplets share is computed
-    once.
+    once. With `ordered`, for a metric that is not symmetric, `left` is the query.
     """
 
-    def __init__(self, constraints: Constraints) -> None:
+    def __init__(self, constraints: Constraints, *, ordered: bool = False) -> None:
         rows, self.weights = constraints.indices, constraints.weights
         #: For pairs, +1 if similar and -1 if not. None for the other kinds.
         self.signs: Array | None = None
@@ -29,7 +29,7 @@ class Comparisons:
         else:
             rows = rows[:, [0, 1, 0, 2]] if isinstance(constraints, Triplets) else rows
             signs = np.tile([1.0, -1.0], len(rows))
-        ends = np.sort(rows.reshape(-1, 2), axis=1)
+        ends = rows.reshape(-1, 2) if ordered else np.sort(rows.reshape(-1, 2), axis=1)
         keys, columns = np.unique(ends @ [len(constraints), 1], return_inverse=True)
         self.left, self.right = np.array(np.divmod(keys, len(constraints)), np.int32)
         offsets = np.arange(0, len(signs) + 1, rows.shape[1] // 2)

@@ -101,7 +101,9 @@ class FactorDescent(Descent):
         return point
 
     def linear_gain(self, point: Array, slope: Array) -> float:
-        return float(2 * self._size(point) * max(0, -linalg.eigvalsh(self._whitened(slope))[0]))
+        return float(
+            2 * self._size(point) * max(0, -np.linalg.eigvalsh(self._whitened(slope)).min())
+        )
 
     def first_order_gain(self, point: Array, gradient: Array) -> float:
         return Iterate(self._to_variable(point), 0, self._to_variable_gradient(gradient)).residual
@@ -114,7 +116,7 @@ class FactorDescent(Descent):
         return max(float(np.sum(self._to_variable(point) ** 2)), self.least_size)
 
     def _whitened(self, slope: Array) -> Array:
-        return self._to_variable_gradient(self._to_variable_gradient(slope).T)
+        return self._to_variable_gradient(self._to_variable_gradient(slope).mT)
 
     def _steps(self, objective: Objective, start: Array) -> Iterator[Iterate]:
         return self._optimizer.steps(objective, start)
@@ -126,7 +128,30 @@ class FactorDescent(Descent):
         return variable if self._whitener is None else variable @ self._whitener
 
     def _to_variable_gradient(self, gradient: Array) -> Array:
-        return gradient if self._whitener is None else gradient @ self._whitener.T
+        return gradient if self._whitener is None else gradient @ self._whitener.mT
+
+
+class StackDescent(FactorDescent):
+    """The same on a stack of square factors, each with its own curvature. It cannot prune."""
+
+    def __init__(self, curvatures: Array, least_size: float) -> None:
+        super().__init__(None, least_size)
+        self._whitener, self._inverse = whitenings(curvatures)
+
+    def revive(self, objective: Objective, point: Array, slope: Array) -> Array:
+        variable, size = self._to_variable(point), self._size(point)
+        rows, lengths, axes = np.linalg.svd(variable)
+        is_lost = lengths**2 < 1e-4 * size / lengths.size
+        lost = axes * is_lost[..., None]
+        slopes, turns = np.linalg.eigh(lost @ self._whitened(slope) @ lost.mT)
+        if not (falls := np.maximum(-slopes, 0)).any():
+            return point
+        step = rows @ (turns * np.sqrt(falls / falls.sum())[:, None]) @ turns.mT @ lost
+        value, step = objective(point)[0], self._to_point(step)
+        for length in np.sqrt(size) * 0.1 ** np.arange(1, 6):
+            if objective(point + length * step)[0] < value:
+                return point + length * step
+        return point
 
 
 class WeightDescent(Descent):
@@ -179,3 +204,9 @@ def whitening(scatter: Array) -> tuple[Array, Array]:
     variances, axes = linalg.eigh(scatter / np.outer(units, units), driver="evd")
     deviations = np.sqrt(np.maximum(variances, 1e-14 * variances[-1]))
     return (axes / deviations).T / units, axes * deviations * units[:, None]
+
+
+def whitenings(scatters: Array) -> tuple[Array, Array]:
+    """`whitening` for a stack."""
+    whiteners, inverses = zip(*map(whitening, scatters), strict=True)
+    return np.array(whiteners), np.array(inverses)

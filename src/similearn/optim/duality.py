@@ -1,7 +1,6 @@
 """Lower bounds that certify how close a Mahalanobis metric is to the optimum."""
 
 import numpy as np
-from scipy.linalg import eigh
 
 from similearn._utils.typing import Array
 
@@ -12,15 +11,16 @@ def lower_bound(offset: float, slope: Array, linear: Array, alpha: float) -> flo
     The loss is non-negative and at least `offset` + ⟨`slope`, M⟩, as a tangent of a convex loss
     is. So it is at least t times that for any t in [0, 1], and with the loss replaced thus the
     minimum is t·offset + α log det(I + (linear + t·slope) / α). This returns the best such bound.
+    For a stack of matrices M, `slope` and `linear` are stacks, and the terms are summed over them.
     """
-    base = linear + alpha * np.eye(len(linear))
-    scales, axes = eigh(base)
-    if scales[0] <= 1e-12 * scales[-1]:
+    base = linear + alpha * np.eye(linear.shape[-1])
+    scales, axes = np.linalg.eigh(base)
+    if scales.min() <= 1e-12 * scales.max():
         return 0.0
-    whitener = axes / np.sqrt(scales)
-    growth = eigh(whitener.T @ slope @ whitener, eigvals_only=True)
+    whitener = axes / np.sqrt(scales[..., None, :])
+    growth = np.linalg.eigvalsh(whitener.mT @ slope @ whitener)
     # Past this t the matrix is indefinite and the minimum is -∞.
-    low, high = 0.0, 1 / max(1.0, -growth[0])
+    low, high = 0.0, 1 / max(1.0, -growth.min())
     if alpha == 0:
         return max(0.0, high * offset)
     for _ in range(40):

@@ -1,7 +1,7 @@
 """Forms: parameters give the values of listed pairs, and pair weights give the gradient."""
 
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -22,7 +22,47 @@ class PairForm(Protocol):
     def scatter(self, left: Array, right: Array, weights: Array) -> Array: ...
 
 
-class FactorForm:
+class EmbeddingForm:
+    """The squared distances between the rows of an embedding, as a function of those rows."""
+
+    def __init__(self, n_rows: int, n_components: int, dtype: Any, workers: Workers) -> None:
+        self.n_components, self.workers = n_components, workers
+        #: Padded with zero columns.
+        self.embedding = aligned_zeros(n_rows, n_components, dtype)
+        self._pulls = aligned_zeros(n_rows, n_components, dtype)
+
+    def values(self, left: Array, right: Array) -> Array:
+        """The squared distance of each pair of int32 row numbers."""
+        out = np.empty(len(left), self.embedding.dtype)
+        work = len(left) * self.embedding.shape[1]
+        self.workers.run(
+            lambda part: squared_distances(self.embedding, left[part], right[part], out[part]),
+            self.workers.share(len(left), work),
+            work,
+        )
+        return out
+
+    def pulls(self, left: Array, right: Array, weights: Array) -> Array:
+        """Half the gradient of Σ weight · value in the embedding; the next call overwrites it."""
+        return self._laplacian(self.embedding, left, right, weights)
+
+    def _laplacian(self, points: Array, left: Array, right: Array, weights: Array) -> Array:
+        out = self._pulls if points is self.embedding else np.empty_like(points)
+        weights = weights.astype(points.dtype, copy=False)
+        active = np.empty(len(weights), np.int32)
+        active = active[: nonzero_positions(weights, active)]
+        work = 4 * len(active) * points.shape[1]
+        self.workers.run(
+            lambda rows: laplacian_product(
+                points, left, right, weights, active, rows.start, rows.stop, out
+            ),
+            self.workers.share(len(points), work),
+            work,
+        )
+        return out
+
+
+class FactorForm(EmbeddingForm):
     """The squared distances ‖L(xᵢ - xⱼ)‖² between rows of X, as a function of L.
 
     Call `embed` with L, then `values` and `gradient`. Products run in the dtype of X, which
@@ -38,10 +78,8 @@ class FactorForm:
         self._resize(n_components)
 
     def _resize(self, n_components: int) -> None:
-        self.n_components, self._product_work = n_components, self.X.size * n_components / 8
-        #: X Lᵀ, padded with zero columns.
-        self.embedding = aligned_zeros(self.X.shape[0], n_components, self.X.dtype)
-        self._pulls = aligned_zeros(self.X.shape[0], n_components, self.X.dtype)
+        super().__init__(self.X.shape[0], n_components, self.X.dtype, self.workers)
+        self._product_work = self.X.size * n_components / 8
 
     def embed(self, factor: Array) -> None:
         if len(factor) != self.n_components:
@@ -58,20 +96,9 @@ class FactorForm:
 
         self.workers.run(project, self._blocks, self._product_work)
 
-    def values(self, left: Array, right: Array) -> Array:
-        """The squared distance of each pair of int32 row numbers."""
-        out = np.empty(len(left), self.X.dtype)
-        work = len(left) * self.embedding.shape[1]
-        self.workers.run(
-            lambda part: squared_distances(self.embedding, left[part], right[part], out[part]),
-            self.workers.share(len(left), work),
-            work,
-        )
-        return out
-
     def gradient(self, left: Array, right: Array, weights: Array) -> Array:
         """The gradient in L of Σ weight · value, which is 2 L Xᵀ (Laplacian of the weights) X."""
-        return self.gradient_from_embedding(self._laplacian(self.embedding, left, right, weights))
+        return self.gradient_from_embedding(self.pulls(left, right, weights))
 
     def gradient_from_embedding(self, pulls: Array) -> Array:
         """The gradient in L, from half the gradient in the embedding."""
@@ -91,21 +118,6 @@ class FactorForm:
         points = aligned_zeros(self.X.shape[0], self.X.shape[1], self.X.dtype)
         points[:, : self.X.shape[1]] = self.X
         return points
-
-    def _laplacian(self, points: Array, left: Array, right: Array, weights: Array) -> Array:
-        out = self._pulls if points is self.embedding else np.empty_like(points)
-        weights = weights.astype(points.dtype, copy=False)
-        active = np.empty(len(weights), np.int32)
-        active = active[: nonzero_positions(weights, active)]
-        work = 4 * len(active) * points.shape[1]
-        self.workers.run(
-            lambda rows: laplacian_product(
-                points, left, right, weights, active, rows.start, rows.stop, out
-            ),
-            self.workers.share(len(points), work),
-            work,
-        )
-        return out
 
     def _times_X(self, pulls: Array) -> Array:
         product = np.zeros((pulls.shape[1], self.X.shape[1]))

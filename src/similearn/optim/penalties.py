@@ -162,7 +162,7 @@ class Spectral(Penalty):
 
     def least_with(self, slope: Array) -> float:
         """The minimum over M ⪰ 0 of ⟨slope, M⟩ plus this penalty."""
-        spectrum = slope if slope.ndim == 1 else linalg.eigvalsh(slope)
+        spectrum = slope if slope.ndim == 1 else np.linalg.eigvalsh(slope)
         return self.alpha * float(self._least(spectrum / self.alpha).sum())
 
 
@@ -178,8 +178,16 @@ class Frobenius(Spectral):
         return -(np.minimum(slopes, 0) ** 2) / 4
 
     def _of_factor(self, factor: Array) -> tuple[float, Array]:
-        gram = factor @ factor.T
+        gram = factor @ factor.mT
         return float(np.vdot(gram, gram)), 4 * gram @ factor
+
+
+class StackedFrobenius(Frobenius):
+    """α Σ ‖M_b‖², for a stack of factors."""
+
+    def tangent(self, point: Array) -> Tangent:
+        matrices = point.mT @ point
+        return Tangent(self.alpha * float(np.vdot(matrices, matrices)), 2 * self.alpha * matrices)
 
 
 class LogDet(Spectral):

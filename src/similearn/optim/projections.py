@@ -16,11 +16,12 @@ def psd_factor(matrix: Array) -> Array:
 
 
 def onto_simplex(vector: Array) -> Array:
-    """The nearest non-negative vector that sums to 1."""
-    vector = vector - vector.max()
-    falling = np.sort(vector)[::-1]
-    levels = (np.cumsum(falling) - 1) / np.arange(1, len(vector) + 1)
-    return np.maximum(vector - levels[falling > levels][-1], 0)
+    """The nearest non-negative vector that sums to 1; of a matrix, row by row."""
+    vector = vector - vector.max(axis=-1, keepdims=True)
+    falling = np.sort(vector)[..., ::-1]
+    levels = (np.cumsum(falling, axis=-1) - 1) / np.arange(1, vector.shape[-1] + 1)
+    # The levels rise for as long as the entries stay above them.
+    return np.maximum(vector - levels.max(axis=-1, keepdims=True), 0)
 
 
 def shrink_entries(matrix: Array, amount: float) -> Array:

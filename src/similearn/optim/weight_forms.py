@@ -82,3 +82,21 @@ class DominantForm:
         return self.along_atoms(self._form.scatter(left, right, weights))
 
     scatter = gradient
+
+
+class ListedForm:
+    """Distances that are a non-negative combination of the columns of `table`, a row to a pair."""
+
+    def __init__(self, table: Array) -> None:
+        self._table = table
+
+    def embed(self, weights: Array) -> None:
+        self._weights = weights
+
+    def values(self, left: Array, right: Array) -> Array:
+        return self._table @ self._weights
+
+    def gradient(self, left: Array, right: Array, weights: Array) -> Array:
+        return weights @ self._table
+
+    scatter = gradient

@@ -1,5 +1,8 @@
 """Impostors: rows of other classes that come within an anchor's reach."""
 
+from collections.abc import Iterable
+from functools import partial
+
 import numpy as np
 
 from similearn._kernels.impostors import scan_impostors
@@ -10,29 +13,34 @@ from similearn._utils.typing import Array
 
 from .targets import Neighborhoods
 
+#: All the class-sorted points under one metric, and the rising rows that are measured by it.
+View = tuple[Array, Array]
+
 
 def find_impostors(
-    points: Array, class_starts: Array, reaches: Array, room: Array, workers: Workers
+    views: Iterable[View], class_starts: Array, reaches: Array, room: Array, workers: Workers
 ) -> tuple[Neighborhoods, Array]:
-    """Scan all pairs of the class-sorted `points` for squared distances below `reaches[anchor]`.
+    """Scan all pairs for squared distances below `reaches[anchor]`.
 
     Anchor i keeps at most `room[i]` impostors, a uniform sample if it has more. Also returns how
     many each anchor has in all.
     """
-    n_rows, width = points.shape
     codes = np.repeat(np.arange(len(class_starts) - 1), np.diff(class_starts))
     offsets = np.r_[0, np.cumsum(room)]
-    found, counts = np.full(offsets[-1], -1, np.int32), np.zeros(n_rows, np.intp)
-    points, reaches = np.ascontiguousarray(points), reaches.astype(np.float64)
+    found, counts = np.full(offsets[-1], -1, np.int32), np.zeros(len(codes), np.intp)
+    reaches = reaches.astype(np.float64)
 
-    def scan(rows: slice) -> None:
-        scratch = tile_scratch(width, points.dtype)
+    def scan(points: Array, candidates: Array, rows: Array, anchors: slice) -> None:
         scan_impostors(
-            points, codes, class_starts, rows.start, rows.stop, reaches, offsets, found, counts,
-            *scratch,
+            points, codes, candidates, rows, np.searchsorted(rows, class_starts), anchors.start,
+            anchors.stop, reaches, offsets, found, counts,
+            *tile_scratch(points.shape[1], points.dtype),
         )  # fmt: skip
 
-    workers.run(scan, slices(n_rows, 256), n_rows * n_rows * width / 4)
+    for points, rows in views:
+        points = np.ascontiguousarray(points)
+        tasks = slices(len(points), 256 * max(1, len(points) // len(rows)))
+        workers.run(partial(scan, points, points[rows], rows), tasks, points.size * len(rows) / 4)
     return Neighborhoods.from_counts(found[found >= 0], np.minimum(counts, room)), counts
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -77,7 +78,8 @@ class MetricTask(BaseEstimator):
 
     def _index(self, X: Items, rows: Array, reference_info: Items) -> ReferenceIndex:
         """An index of the given rows of the training items, on a copy of them."""
-        if reference_info is None:
+        # A frozen learner's entries are those of other rows.
+        if reference_info is None and not isinstance(self.metric, FrozenEstimator):
             reference_info = getattr(unwrap(self.learner_)[1], "reference_info_", None)
         if reference_info is not None and count(reference_info) != count(X):
             raise ValueError(

@@ -4,14 +4,13 @@ from collections import deque
 from functools import partial
 
 import numpy as np
-from scipy import linalg
 
 from similearn._utils.progress import Report
 from similearn._utils.typing import Array
 from similearn.optim.lbfgs import LBFGS
 from similearn.optim.solution import Solution
 
-from ._lmnn_problem import LargeMarginProblem
+from ._lmnn_problem import MarginProblem
 
 # Progress is judged over this many iterations.
 _WINDOW = 6
@@ -23,7 +22,7 @@ _NEGLIGIBLE = 1e-4
 
 
 def solve(
-    problem: LargeMarginProblem, start: Array | None, max_iter: int, tol: float, report: Report
+    problem: MarginProblem, start: Array | None, max_iter: int, tol: float, report: Report
 ) -> Solution:
     """Minimise from the factor `start`, or from the problem's own choice."""
     A = problem.whitened(start)
@@ -31,7 +30,7 @@ def solve(
         A = A / np.sqrt(typical)
     descent = _Descent(problem, max_iter, tol, report)
     # Early rounds are short and their working sets small, since A still moves far.
-    n_steps, guards, budget = 5, 6, 64 * problem.form.X.shape[0]
+    n_steps, guards, budget = 5, 6, 64 * problem.pairs.n_rows
     last_A, last_objective, expected, settled = A, np.inf, np.inf, False
 
     while True:
@@ -39,7 +38,7 @@ def solve(
         descent.evaluate(A)
         objective, slack = problem.exact, descent.slack()
         budget *= 2
-        complete = not problem.is_sampled or problem.noise > 0
+        complete = not problem.pairs.is_sampled or problem.pairs.noise > 0
         converged = settled and complete and objective - expected <= slack
         if converged and (better := _raise_rank(descent, A)) is not None:
             A, converged = better, False
@@ -48,7 +47,7 @@ def solve(
             descent.evaluate(A)
             objective = problem.exact
             gap = max(0.0, objective - max(descent.bound, problem.lower_bound()))
-            doubtful = gap > _expected_gap(objective, len(A), tol) and A.shape[0] == A.shape[1]
+            doubtful = gap > _expected_gap(objective, A, tol) and A.shape[-2] == A.shape[-1]
             if not (converged and doubtful and descent.tighten(tol / 100)):
                 return Solution(problem.unwhitened(A), objective, gap, descent.n_iter, converged)
 
@@ -65,22 +64,20 @@ def solve(
         expected, n_steps = problem.exact, min(2 * n_steps, _LONGEST_ROUND)
 
 
-def _expected_gap(objective: float, rank: int, tol: float) -> float:
+def _expected_gap(objective: float, A: Array, tol: float) -> float:
     """The duality gap beyond which slow progress is more likely a narrow valley than the end.
 
     With many violated margins the objective is smooth, and the gap falls only as the root of the
     true excess. With fewer than M has entries, the gap is close to the excess itself.
     """
-    n_violated = 2 * objective
-    return objective * (3 * np.sqrt(tol) if n_violated > rank * (rank + 1) / 2 else 5 * tol)
+    n_violated, n_entries = 2 * objective, A.size / A.shape[-1] * (A.shape[-2] + 1) / 2
+    return objective * (3 * np.sqrt(tol) if n_violated > n_entries else 5 * tol)
 
 
 class _Descent:
     """L-BFGS on the working set, narrowing the hinge's rounded corner as it goes."""
 
-    def __init__(
-        self, problem: LargeMarginProblem, max_iter: int, tol: float, report: Report
-    ) -> None:
+    def __init__(self, problem: MarginProblem, max_iter: int, tol: float, report: Report) -> None:
         self.problem, self.max_iter, self.tol, self.report = problem, max_iter, tol, report
         self.width, self.n_iter = 0.5, 0
         #: The best lower bound on the optimum so far.
@@ -93,7 +90,7 @@ class _Descent:
 
     def tighten(self, limit: float) -> bool:
         """Ask for a tenth of the tolerance, unless that passes `limit` or cannot be had."""
-        if self.tol < 5 * limit or self.n_iter >= self.max_iter or self.problem.noise:
+        if self.tol < 5 * limit or self.n_iter >= self.max_iter or self.problem.pairs.noise:
             return False
         self.tol /= 10
         return True
@@ -103,7 +100,7 @@ class _Descent:
 
     def slack(self) -> float:
         """The change in the objective that does not matter. The optimum can be zero."""
-        return (self.tol + self.problem.noise) * max(self.problem.exact, _NEGLIGIBLE)
+        return (self.tol + self.problem.pairs.noise) * max(self.problem.exact, _NEGLIGIBLE)
 
     def run(self, A: Array, n_steps: int) -> tuple[Array, bool]:
         """Take up to `n_steps`; also say whether the working set has nothing more to give."""
@@ -143,14 +140,14 @@ def _raise_rank(descent: _Descent, A: Array) -> Array | None:
     eigenvalues. The LogDet penalty never lets a direction vanish.
     """
     problem = descent.problem
-    if problem.alpha or A.shape[0] < A.shape[1]:
+    if problem.alpha or A.shape[-2] < A.shape[-1]:
         return None
     value, slack = descent.evaluate(A), descent.slack()
-    slopes, axes = linalg.eigh(problem.gradient_in_matrix(), driver="evd")
+    slopes, axes = np.linalg.eigh(problem.gradient_in_matrix())
     falls = np.maximum(-slopes, 0)
     if not falls.any():
         return None
     # Go as far as would gain twice the slack if the objective were linear.
-    additions = (axes * np.sqrt(2 * slack * falls / (falls @ falls))).T
-    wider = linalg.qr(np.vstack([A, additions]), mode="r")[0][: len(A)]
+    additions = axes.mT * np.sqrt(2 * slack * falls / np.vdot(falls, falls))[..., None]
+    wider = np.linalg.qr(np.concatenate([A, additions], axis=-2), mode="r")
     return wider if descent.evaluate(wider) < value - slack else None

@@ -47,6 +47,13 @@ def auto_alpha(name: str, constraints: Constraints, rank: int, collapse_at: floa
     return min(alpha, SHARE_OF_COLLAPSE * collapse_at) if collapse_at > 0 else alpha
 
 
+def given_alpha(alpha: Any, automatic: float, conversion: float) -> tuple[float, float]:
+    """α in the working coordinates, as `automatic` is, and for the features of X."""
+    if is_auto(alpha, "alpha"):
+        return automatic, automatic / conversion
+    return check_real(alpha, "alpha") * conversion, float(alpha)
+
+
 def choose_penalties(
     shape: Shape,
     constraints: Constraints,

@@ -120,18 +120,8 @@ class DiagonalInBasis(Shape):
     """M = Aᵀ diag(w) A, where the rows of A are directions among the features of X."""
 
     def __init__(self, space: WorkingSpace, workers: Workers, basis: Any) -> None:
-        basis = to_dense(check_vectors(basis, "basis")).astype(np.float64)
-        if basis.shape[1] != space.n_features:
-            raise ValueError(
-                f"basis must have a row for each direction and {space.n_features} columns, one "
-                f"for each feature; got shape {basis.shape}."
-            )
-        directions = without_zero_rows(space.from_features(basis))
-        if not directions.any():
-            raise ValueError("basis maps every row of X to the same point.")
-        directions /= abs(directions).max(axis=1, keepdims=True)
         self.space = space
-        self._directions = directions / np.linalg.norm(directions, axis=1, keepdims=True)
+        self._directions = directions = unit_directions(space, basis)
         check_solver_memory(len(directions) // 16, len(directions), "Use a smaller basis")
         self._kernel = (self._directions @ self._directions.T) ** 2
         self._coordinates = space.points @ self._directions.T
@@ -180,6 +170,21 @@ class Dominant(Shape):
         lengths = np.linalg.norm(factor, axis=1, keepdims=True)
         factor = without_zero_rows(factor * (lengths > 1e-7 * lengths.max()))
         return self.space.components(factor, n_components)
+
+
+def unit_directions(space: WorkingSpace, basis: Any) -> Array:
+    """A user's directions among the features of X, as rows of length 1 in the coordinates."""
+    basis = to_dense(check_vectors(basis, "basis")).astype(np.float64)
+    if basis.shape[1] != space.n_features:
+        raise ValueError(
+            f"basis must have a row for each direction and {space.n_features} columns, one "
+            f"for each feature; got shape {basis.shape}."
+        )
+    directions = without_zero_rows(space.from_features(basis))
+    if not directions.any():
+        raise ValueError("basis maps every row of X to the same point.")
+    directions /= abs(directions).max(axis=1, keepdims=True)
+    return directions / np.linalg.norm(directions, axis=1, keepdims=True)
 
 
 def without_zero_rows(factor: Array) -> Array:

@@ -55,7 +55,7 @@ class WorkingSpace:
     def rank(self) -> int:
         return int(self.points.shape[1])
 
-    def unit_conversion(self, degree: int) -> float:
+    def unit_conversion(self, degree: float) -> float:
         """α for M on `points`, over α for M on X (standardised, if so asked), for the same penalty.
 
         `degree` is that of the penalty in M.

@@ -6,19 +6,16 @@ from similearn._utils.fitting import all_or_nothing
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Items, Seed
-from similearn._utils.validation import check_real, warn
-from similearn.learners.base import Description, resolve_alpha, warn_of_copies
+from similearn.learners.base import Description
 from similearn.metrics import Mahalanobis
-from similearn.search.targets import find_targets
 
 from ._base import MahalanobisLearner
-from ._lmnn_problem import LargeMarginProblem
-from ._lmnn_solver import solve
+from ._lmnn_passes import LargeMarginPasses
 from ._space import WorkingSpace, check_solver_memory
 from ._start import fitted_rows, resized, starting_factor
 
 
-class LMNN(MahalanobisLearner):
+class LMNN(LargeMarginPasses, MahalanobisLearner):
     """Large margin nearest neighbours: a distance for k-NN classification.
 
     With d the distance ‖Lx - Lx'‖ and M = LᵀL, it minimises
@@ -137,10 +134,8 @@ class LMNN(MahalanobisLearner):
     @all_or_nothing
     def fit(self, X: Items, y: Any) -> Self:
         """Learn from the rows of X and their class labels y."""
-        check_real(self.push_weight, "push_weight", 0, 1, closed="right")
         X, _ = self._check_fit_input(X, y)
         X, labels = self._labelled_rows(X, y, needed=self.n_neighbors + 1)
-        k = int(min(self.n_neighbors, labels.sizes.max() - 1))
         n_components = fitted_rows(self.n_components, self.init, X)
         init = resized(self.components_, n_components) if self._resumes else self.init
 
@@ -150,33 +145,19 @@ class LMNN(MahalanobisLearner):
         ):
             space = WorkingSpace(X, standardise=self.scale == "auto")
             check_solver_memory(min(n_components, space.rank), space.rank)
-            alpha = resolve_alpha(self.alpha, 4 * k, *space.points.shape)
+            alpha = self._resolve_alpha(space, labels)
             factor = None
             if not (isinstance(init, str) and init == "auto"):
                 indicator = labels.indicator()
                 factor = starting_factor(init, space, indicator, n_components, self.random_state)
 
-            embedding, n_iter = space.points, 0
-            for _ in range(self.n_passes):
-                targets = find_targets(embedding, labels.starts, k, workers)
-                problem = LargeMarginProblem(
-                    space.points, labels.starts, targets, self.push_weight, alpha,
-                    min(n_components, space.rank), self.tol, workers,
-                )  # fmt: skip
-                solution = solve(problem, factor, self.max_iter, self.tol, report)
-                self._warn_if_short(solution.converged, solution.n_iter, self.max_iter)
-                factor, n_iter = solution.factor, n_iter + solution.n_iter
-                embedding = space.points @ factor.T
+            problem, solution = self._solve_passes(
+                space, labels, alpha, n_components, factor, workers, report
+            )
             kept = self.n_components or n_components
             self.metric_ = Mahalanobis(factor=space.components(solution.factor, kept))
 
-        if problem.share_of_copies > 0.5:
-            warn_of_copies("LMNN")
-        if embedding.var(axis=0).sum() < 1e-4:
-            warn(
-                "LMNN's metric has collapsed to zero: no direction brings targets closer than "
-                "impostors. Set alpha above 0, or use other features."
-            )
+        self._warn_if_degenerate(space, problem, solution)
         self.objective_, self.duality_gap_ = solution.objective, solution.duality_gap
-        self.alpha_, self.n_iter_ = alpha, n_iter
+        self.alpha_, self.n_iter_ = alpha, solution.n_iter
         return self

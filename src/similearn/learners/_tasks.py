@@ -1,0 +1,63 @@
+"""`sample_task`: which of several tasks each row belongs to."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from similearn._utils.labels import Labels, encode_labels
+from similearn._utils.typing import Array
+
+
+def _encoded(sample_task: Any, n_rows: int) -> Labels:
+    try:
+        tasks = encode_labels(sample_task)
+    except ValueError as error:
+        raise ValueError(f"sample_task must name tasks as labels name classes. {error}") from None
+    if len(tasks.codes) != n_rows:
+        raise ValueError(f"sample_task has {len(tasks.codes)} entries for {n_rows} rows.")
+    if (tasks.codes < 0).any():
+        raise ValueError(f"sample_task names no task for row {tasks.codes.argmin()}.")
+    return tasks
+
+
+def encode_tasks(sample_task: Any, n_rows: int, kept: Array) -> Labels:
+    """The tasks of the `kept` rows; without `sample_task`, one task."""
+    tasks = _encoded(np.zeros(n_rows, int) if sample_task is None else sample_task, n_rows)
+    return Labels(tasks.classes, tasks.codes[kept])
+
+
+def split_by_task(y: Any, tasks: Labels) -> Iterator[tuple[Array, Any]]:
+    """Each task's rows, and its own `Labels` or constraints over them."""
+    if len(tasks.classes) == 1:
+        yield tasks.order, y
+        return
+    if not isinstance(y, Labels) and np.ptp(tasks.codes[y.indices], axis=1).any():
+        raise ValueError(f"Some {y.kind} join rows of different tasks. Keep each within one.")
+    parts = np.split(tasks.order, tasks.starts[1:-1])
+    for name, rows in zip(tasks.classes.tolist(), parts, strict=True):
+        if isinstance(y, Labels):
+            own = encode_labels(y.codes[rows])
+            is_usable = len(own.classes) > 1 and own.sizes.max() > 1
+        else:
+            own = y[rows]
+            is_usable = own.n_constraints > 0
+        if not is_usable:
+            raise ValueError(
+                f"Task {name!r} has nothing to compare: it needs constraints, or two rows of one "
+                "class and a row of another. Drop its rows, or merge it with another task."
+            )
+        yield rows, own
+
+
+def task_numbers(sample_task: Any, names: list[Any], n_rows: int) -> Array:
+    """For new rows, the place of each one's task among the `names` that were fitted."""
+    if sample_task is None:
+        raise ValueError(
+            "This model was fitted on several tasks, so transform needs sample_task. A Pipeline "
+            "passes it on only with metadata routing. For the shared metric, use metric_.transform."
+        )
+    tasks = _encoded(sample_task, n_rows)
+    if unknown := [name for name in tasks.classes.tolist() if name not in names]:
+        raise ValueError(f"sample_task names {unknown[0]!r}, and the fitted tasks are {names}.")
+    return np.array([names.index(name) for name in tasks.classes.tolist()])[tasks.codes]

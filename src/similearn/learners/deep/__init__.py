@@ -1,0 +1,1 @@
+"""Learners that train a network with PyTorch (the book's 5.1.2)."""

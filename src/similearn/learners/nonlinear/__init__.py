@@ -1,0 +1,1 @@
+"""Learners of a nonlinear map (the book's 5.1)."""
