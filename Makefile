@@ -9,7 +9,7 @@ demo: $(VENV)/package.stamp
 	$(BIN)/similearn compare digits
 
 test: $(VENV)/dev.stamp
-	$(BIN)/python -m pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 8
 
 lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check .

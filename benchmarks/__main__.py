@@ -22,6 +22,7 @@ from . import (
     highdim,
     jsl_speed,
     linkage,
+    nonlinear,
     online,
     overheads,
     planted_transducer,
@@ -40,10 +41,10 @@ HEADER = ("data", "library", "seconds", "ratio", "peak MB", "objective", "3-NN e
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     suites = [*BUILDERS, "JSL", "accuracy", "clustering", "classifiers"]
-    suites += ["adapter", "online", "text", "highdim"]
+    suites += ["adapter", "online", "text", "highdim", "nonlinear"]
     suites += ["spelling", "edit-speed", "linkage", "chain-codes", "proteins", "planted"]
     suites += ["overheads"]
-    with_sets = classifiers, adapter, text, spelling, linkage, chain_codes, proteins
+    with_sets = classifiers, adapter, text, spelling, linkage, chain_codes, proteins, nonlinear
     lists = *(suite.SETS for suite in with_sets), *DATASETS.values()
     every_set = sorted(set(accuracy.SETS).union(*lists))
     parser.add_argument("data", type=Path, help="the folder that holds vectors/letter.csv.gz etc.")
@@ -132,6 +133,7 @@ def main() -> None:
         ("classifiers", classifiers, ()),
         ("adapter", adapter, with_peers),
         ("text", text, ()),
+        ("nonlinear", nonlinear, ()),
         ("spelling", spelling, ()),
         ("edit-speed", edit_speed, with_peers),
         ("linkage", linkage, ()),

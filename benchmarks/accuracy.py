@@ -1,4 +1,4 @@
-"""Every learner of a metric for k-NN on vectors, at its defaults: 3-NN error, time and memory."""
+"""Every linear learner for k-NN on vectors, at its defaults: 3-NN error, time and memory."""
 
 import sys
 import time
@@ -23,6 +23,8 @@ SETS = (
     "iris", "wine", "breast_cancer", "balance", "ionosphere", "sonar", "vehicle", "segment",
     "letter",
 )  # fmt: skip
+#: These families have suites of their own.
+OTHERS = ("classifiers", "nonlinear", "deep", "local")
 BASELINE = "Euclidean, standardised"
 VARIANTS = (
     sl.MMC(form="diagonal"),
@@ -43,7 +45,7 @@ PUBLISHED = {
 
 
 def learners() -> dict[str, object]:
-    records = [r for r in sl.catalog() if r.input_kind == "vector" and r.family != "classifiers"]
+    records = [r for r in sl.catalog() if r.input_kind == "vector" and r.family not in OTHERS]
     models = [record.cls() for record in records]
     order = [type(model) for model in models]
     models = sorted([*models, *VARIANTS], key=lambda model: order.index(type(model)))

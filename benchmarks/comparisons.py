@@ -19,6 +19,7 @@ DATASETS = {
     "NCA": ("digits", "segment", "letter-4000", "letter"),
     "ITML": ("digits", "segment"),
     "MMC": ("segment",),
+    "SCML": ("segment",),
 }
 PUBLISHED = {"alpha": 0, "scale": None}
 
@@ -100,4 +101,11 @@ def mmc(name: str, split: Split, seed: int) -> Comparison:
     )
 
 
-BUILDERS = {"LMNN": lmnn, "NCA": nca, "ITML": itml, "MMC": mmc}
+def scml(name: str, split: Split, seed: int) -> Comparison:
+    """Each at its defaults. They make their own bases, so their objectives cannot be compared."""
+    libraries = ("similearn", "metric-learn")
+    entries = [Entry(library, {"random_state": seed}, "", False) for library in libraries]
+    return Comparison(entries, lambda factor: np.nan)
+
+
+BUILDERS = {"LMNN": lmnn, "NCA": nca, "ITML": itml, "MMC": mmc, "SCML": scml}

@@ -28,6 +28,7 @@ def fit(library: str, method: str, settings: dict[str, Any], data: dict[str, Any
 
         if method in ("ITML", "MMC"):
             X, y = X[data["pairs"]], np.where(data["similar"], 1, -1)
+        method = "SCML_Supervised" if method == "SCML" else method
         return getattr(metric_learn, method)(**settings).fit(X, y).components_
     if library == "pylmnn":
         unused = types.SimpleNamespace(BayesianOptimization=None)

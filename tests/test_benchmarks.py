@@ -10,10 +10,10 @@ from scipy import sparse
 
 import similearn as sl
 from benchmarks import accuracy as accuracy_suite
-from benchmarks import adapter, classifiers, clustering, jsl_speed, online, scoring, text
+from benchmarks import adapter, classifiers, clustering, jsl_speed, nonlinear, online, scoring, text
 from benchmarks.datasets import Split
 from support import oracles
-from support.data import accuracy, overlapping, planted
+from support.data import accuracy, overlapping, planted, rings
 
 
 def test_scoring_equals_the_oracles():
@@ -54,7 +54,8 @@ def test_accuracy_and_clustering_tables(tmp_path, capsys):
         for table in capsys.readouterr().out.split("###")[1:]
     )
     records = [r for r in sl.catalog() if r.input_kind == "vector" and r.family != "classifiers"]
-    assert {f"`{record.name}`" for record in records} <= times.keys()
+    elsewhere = set(map(nonlinear.label, nonlinear.models("letter")))
+    assert {f"`{record.name}`" for record in records} <= times.keys() | elsewhere
     assert float(errors["`NCA`"]) < 10 < float(errors["Euclidean"].split()[0])
     assert float(indices["`MMC`"].split()[0]) > float(indices["Euclidean"].split()[0])
 
@@ -91,6 +92,21 @@ def test_few_labels_leave_the_other_rows_as_landmarks(tmp_path):
 def table_rows(capsys):
     lines = [line for line in capsys.readouterr().out.splitlines() if line.startswith("|")]
     return [line[2:-2].split(" | ") for line in lines[2:]]
+
+
+def test_nonlinear_tables(tmp_path, capsys, monkeypatch):
+    (tmp_path / "vectors").mkdir()
+    parts = dict(
+        zip(("X_train", "y_train", "X_test", "y_test"), rings(240) + rings(200, 1), strict=True)
+    )
+    np.savez(tmp_path / "vectors" / "usps.npz", **parts)
+    monkeypatch.setattr(nonlinear, "models", lambda name: [sl.KernelMetric(), sl.LMNN()])
+    nonlinear.report(["usps"], tmp_path)
+    [_, kernel], [_, lmnn], *_ = table_rows(capsys)
+    error, gain, *_ = kernel.replace("(", "").split()
+    assert float(lmnn) == pytest.approx(100 - 100 * accuracy(sl.LMNN(scale=None), *parts.values()))
+    assert float(error) + float(gain) == pytest.approx(float(lmnn))
+    assert float(gain) > 10
 
 
 def test_plain_loops_reach_the_same_matrices(capsys):

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 from sklearn.datasets import load_wine
@@ -17,9 +18,25 @@ def run(*arguments):
 def test_table_on_standard_output_and_progress_on_standard_error(data):
     result = run("compare", data, "--folds", "2")
     assert result.exit_code == 0
-    assert result.stdout.count("±") == 1 + 2 + sum(r.input_kind == "vector" for r in sl.catalog())
+    families = [record.family for record in sl.catalog() if record.input_kind == "vector"]
+    n_linear = sum(family not in ("nonlinear", "deep", "local") for family in families)
+    assert result.stdout.count("±") == 1 + 2 + n_linear
     assert "Comparing" in result.stderr
     assert "Comparing" not in result.stdout
+
+
+def test_all_methods():
+    result = run("compare", "wine", "--folds", "2", "--method", "all", "--json")
+    errors = {row["method"]: row["error"] for row in json.loads(result.stdout)["results"][2:]}
+    assert list(errors) == [record.name for record in sl.catalog() if record.input_kind == "vector"]
+    assert max(errors.values()) < 0.2
+
+
+def test_without_pytorch(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    result = run("compare", "iris", "--method", "lsmd")
+    assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
+    assert "torch extra" in result.stderr
 
 
 def test_errors_are_held_out_errors():

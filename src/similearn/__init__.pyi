@@ -20,6 +20,9 @@ from .io import save as save
 from .learners.classifiers.guo_ying import GuoYing as GuoYing
 from .learners.classifiers.jsl import JSL as JSL
 from .learners.classifiers.sllc import SLLC as SLLC
+from .learners.deep.ddml import DDML as DDML
+from .learners.deep.deep_nca import DeepNCA as DeepNCA
+from .learners.deep.lsmd import LSMD as LSMD
 from .learners.highdim.dual_random_projection import DualRandomProjection as DualRandomProjection
 from .learners.highdim.hdsl import HDSL as HDSL
 from .learners.highdim.low_rank_itml import LowRankITML as LowRankITML
@@ -47,6 +50,7 @@ from .learners.mahalanobis.rosales_fung import RosalesFung as RosalesFung
 from .learners.mahalanobis.schultz_joachims import SchultzJoachims as SchultzJoachims
 from .learners.mahalanobis.sml import SML as SML
 from .learners.nonlinear.gblmnn import GBLMNN as GBLMNN
+from .learners.nonlinear.hdml import HDML as HDML
 from .learners.nonlinear.kernel_metric import KernelMetric as KernelMetric
 from .learners.online.aroma import AROMA as AROMA
 from .learners.online.gcosla import GCosLA as GCosLA

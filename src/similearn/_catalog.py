@@ -6,6 +6,9 @@ from .learners.base import Description, MetricLearner
 from .learners.classifiers.guo_ying import GuoYing
 from .learners.classifiers.jsl import JSL
 from .learners.classifiers.sllc import SLLC
+from .learners.deep.ddml import DDML
+from .learners.deep.deep_nca import DeepNCA
+from .learners.deep.lsmd import LSMD
 from .learners.highdim.dual_random_projection import DualRandomProjection
 from .learners.highdim.hdsl import HDSL
 from .learners.highdim.low_rank_itml import LowRankITML
@@ -33,6 +36,7 @@ from .learners.mahalanobis.rosales_fung import RosalesFung
 from .learners.mahalanobis.schultz_joachims import SchultzJoachims
 from .learners.mahalanobis.sml import SML
 from .learners.nonlinear.gblmnn import GBLMNN
+from .learners.nonlinear.hdml import HDML
 from .learners.nonlinear.kernel_metric import KernelMetric
 from .learners.online.aroma import AROMA
 from .learners.online.gcosla import GCosLA
@@ -97,6 +101,10 @@ _LEARNERS: tuple[type[MetricLearner], ...] = (
     SCML,
     BregmanKMeans,
     RFD,
+    HDML,
+    LSMD,
+    DeepNCA,
+    DDML,
     RistadYianilos,
     OncinaSebban,
     BilenkoMooney,

@@ -1,3 +1,5 @@
+import warnings
+
 import pytest
 
 import similearn as sl
@@ -7,6 +9,12 @@ from support.data import items_for
 @pytest.fixture(params=sl.catalog(), ids=lambda record: record.name)
 def record(request):
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def _a_network_may_keep_its_start():
+    """Where the plain distance is already right on every held-out row. Scores are still checked."""
+    warnings.filterwarnings("ignore", ".*kept its untrained start", sl.DataWarning)
 
 
 @pytest.fixture

@@ -20,6 +20,7 @@ from support.data import (
     is_similarity,
     make,
     plain_metric,
+    require,
 )
 from support.properties import check_metric
 
@@ -49,7 +50,7 @@ def test_record_is_complete(record):
     assert all([record.family, record.form, record.cost, record.reference, record.supervision])
     assert is_classifier(record.cls()) == (record.family == "classifiers")
     for name, parameter in inspect.signature(record.cls).parameters.items():
-        assert parameter.kind is parameter.KEYWORD_ONLY
+        assert parameter.kind is parameter.KEYWORD_ONLY or name == "learner"  # A wrapper's.
         assert f"{name} : " in record.cls.__doc__
 
 
@@ -130,12 +131,14 @@ def test_threads_do_not_change_the_result(record, planted):
 
 
 def test_stopping_short_warns(record, data):
+    require(record.cls(), "max_iter")
     if record.family == "online":
         pytest.skip("it makes the passes that it is asked for, and has no optimum to fall short of")
     if record.name == "JSL":
         pytest.skip("two rounds end at a fixed point here; the learner's own tests cover this")
     # Two rounds of Frank-Wolfe can reach the default tol.
     strict = {"tol": 1e-12} if record.name in ("MMC", "DMLEig") else {}
+    strict |= {"n_passes": 1} if record.name == "GBLMNN" else {}
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         learner = make(record, max_iter=2, **strict).fit(*data)
     assert learner.n_iter_ == 2
@@ -143,6 +146,7 @@ def test_stopping_short_warns(record, data):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_warm_start_resumes(record, data):
+    require(record.cls(), "warm_start")
     if record.family == "online":
         pytest.skip("test_online.py holds it to more")
     learner = make(record, warm_start=True).fit(*data)
@@ -208,17 +212,33 @@ def test_verbose_shows_progress_on_standard_error(record, data, capsys):
         ("n_states", 1000),
         ("context", "vowels"),
         ("unchanged", 1),
+        ("n_estimators", -1),
+        ("max_depth", 0),
+        ("min_samples_leaf", 0),
+        ("validation_fraction", 1),
+        ("n_iter_no_change", 0),
+        ("hidden_layer_sizes", (8, 0)),
+        ("activation", "best"),
+        ("network", "best"),
+        ("network", np.tanh),
+        ("device", "abacus"),
+        ("landmarks", 0),
+        ("n_axes", 0),
+        ("n_basis", 0),
+        ("n_clusters", 0),
     ],
 )
 def test_bad_parameters_are_named(record, data, name, value):
-    if name not in record.cls().get_params():
-        pytest.skip("no such parameter")
+    require(record.cls(), name)
+    if (record.family, name, value) == ("deep", "n_components", 1000):
+        pytest.skip("a network can have more outputs than inputs")
     with pytest.raises((ValueError, TypeError), match=name):
         make(record, **{name: value}).fit(*data)
 
 
 @pytest.mark.filterwarnings("ignore:.*(kept its|collapsed to (zero|one)):similearn.DataWarning")
 def test_alpha_regularises_and_auto_fades(record, planted):
+    require(record.cls(), "alpha")
     (X, y), test = planted(), planted(seed=1)
     weak = 1e-4 if record.family == "classifiers" else 0.1  # Their loss is a mean, not a sum.
     free, stiff = (make(record, alpha=alpha).fit(X, y) for alpha in (weak, 1e6))

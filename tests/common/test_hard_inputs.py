@@ -13,6 +13,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.datasets import load_iris, load_wine
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import similearn as sl
@@ -24,10 +25,12 @@ from support.data import (
     as_classifier,
     fitted_accuracy,
     held_out_accuracy,
+    is_linear,
     is_online,
     is_similarity,
     make,
     outputs,
+    require,
 )
 
 
@@ -39,10 +42,10 @@ def learner(record):
 
 
 def set_scale(learner, scale):
-    if not isinstance(learner, sl.RegularizedPairMetric):
+    if "scale" in learner.get_params():
         return learner.set_params(scale=scale)
     if scale:
-        pytest.skip("it never scales from the sample")
+        pytest.skip("it has no choice of scaling")
     return learner
 
 
@@ -60,7 +63,8 @@ def response(learner, X, step):
     if is_similarity(learner):
         values = learner.metric_.pairwise(X)
         return abs(learner.metric_.pairwise(X + step, X) - values).mean() / values.std()
-    return learner.metric_(X[0], X[0] + step) / learner.metric_.pairwise(X).mean()
+    metric = learner.metric_
+    return (metric.paired(X, X + step) - metric.paired(X, X)).mean() / metric.pairwise(X).mean()
 
 
 def assert_same_metric(actual, expected):
@@ -106,9 +110,14 @@ def test_redundant_column(learner, column, null_direction, scale, planted):
 def test_more_features_than_rows(record, learner, n, d, separation):
     X, y = blobs(2 * n, d, 3, separation)
     if "wide" in record.exemptions and d > 1000:
-        refusal = "at most 10000 features. Use" if is_online(learner) else "20000 x 20000.*diagonal"
+        has_limit = is_online(learner) or record.name == "RFD"
+        refusal = "at most 10000 features. Use" if has_limit else "20000 x 20000.*diagonal"
         with pytest.raises(MemoryError, match=refusal):
             learner.fit(X, y)
+        return
+    if record.name == "RFD":
+        with pytest.warns(sl.DataWarning, match="learns little.*PCA"):
+            assert held_out_accuracy(learner, X, y) > 0.55
         return
     if record.name == "JSL" and d > 1000:
         learner.set_params(tol=0.5)  # Its rounds are alike, and under tracing each is very slow.
@@ -148,6 +157,9 @@ def test_one_feature(record, learner):
         return
     values = distances(learner, X, y)
     assert values.max() > 0
+    if not is_linear(record):
+        assert held_out_accuracy(learner, X, y) >= held_out_accuracy(Euclidean(), X, y) - 0.1
+        return
     assert_allclose(values / values.max(), abs(X - X.T) / np.ptp(X), atol=1e-9)
 
 
@@ -310,7 +322,10 @@ def test_duplicate_rows(learner, planted):
 @pytest.mark.parametrize("separation", [100, 1e5])
 def test_far_apart_classes_do_not_collapse(learner, separation, alpha):
     X, y = blobs(60, 4, 3, separation)
-    values = distances(learner.set_params(alpha=alpha), X, y)
+    if alpha != "auto":
+        require(learner, "alpha")
+        learner.set_params(alpha=alpha)
+    values = distances(learner, X, y)
     if is_classifier(learner):
         assert learner.score(X, y) == 1
         return
@@ -327,6 +342,8 @@ def test_few_rows_for_the_dimension(learner):
     X, y = blobs(1250, 90, 15, 0.45)
     X = StandardScaler().fit_transform(X)
     halves = X[:250], y[:250], X[250:], y[250:]
+    if isinstance(learner, sl.RFD):  # Exempt from a dense signal; this is the documented cure.
+        learner = make_pipeline(sl.NCM(n_components=14), learner)
     assert accuracy(learner, *halves) > accuracy(Euclidean(), *halves) - 0.02
 
 
@@ -357,7 +374,7 @@ def test_row_order(record, planted):
 def test_data_frames(learner, planted):
     X, y = planted()
     frame = pd.DataFrame(X, columns=list("abcdef"), index=np.arange(150) + 1000)
-    if is_classifier(learner) or is_similarity(learner):
+    if not hasattr(learner, "transform"):
         assert list(learner.fit(frame, y).feature_names_in_) == list(frame.columns)
     else:
         output = learner.set_output(transform="pandas").fit(frame, y).transform(frame)
@@ -371,7 +388,8 @@ def test_data_frames(learner, planted):
 
 def test_job_past_the_memory_limit_is_refused(record, learner, monkeypatch):
     X, y = blobs(600 if is_classifier(learner) else 300, 300, 3, 1)  # These need less memory.
-    is_lean = record.family in ("online", "similarity", "highdim")  # And these less still.
+    is_lean = record.family in ("online", "similarity", "highdim", "deep")  # And these less still.
+    is_lean |= record.form in ("codes", "bregman")
     monkeypatch.setenv("SIMILEARN_MEMORY_LIMIT", "1e6" if is_lean else "1e7")
     with pytest.raises(MemoryError, match=r"needs [\d.]+ MB.*PCA"):
         learner.fit(X, y)
@@ -394,7 +412,8 @@ def test_rounding_noise_is_not_a_direction(record, learner, rounded, planted):
     X = rounded(np.c_[X, X[:, 0] + X[:, 1]])
     if "origin" in record.exemptions and X.min() > 0:
         pytest.skip(record.exemptions["origin"])
-    if not is_online(learner):  # Its alpha is the inverse of a step, and its passes all run.
+    # Online, alpha is the inverse of a step, and all the passes run.
+    if "alpha" in learner.get_params() and not is_online(learner):
         learner.set_params(alpha=1e-9, max_iter=5000)
     learner.fit(X, y)
     # A dominant diagonal cannot ignore an oblique direction, but it must not magnify it.
@@ -412,6 +431,7 @@ def test_a_failed_refit_changes_nothing(learner, planted):
 
 
 def test_warm_start_on_other_shapes(record, learner):
+    require(learner, "warm_start")
     X, y = blobs(40, 60, 3, 0.5)
     learner.set_params(warm_start=True).fit(X[:30], y[:30]).fit(X, y)
     assert fitted_accuracy(learner, X, y, X, y) > 0.9
@@ -428,13 +448,13 @@ def test_warm_start_on_other_shapes(record, learner):
 @pytest.mark.parametrize("sentinel", [1e7, 1e9])
 def test_one_far_row(record, learner, sentinel, planted):
     # Far from the cosine, the largest inner products miss iris's middle class, outlier or not.
-    is_linear = record.name in ("QueryAdapter", "LowRankBilinear")
-    X, y = planted(300) if is_linear else load_iris(return_X_y=True)
+    is_product = record.name in ("QueryAdapter", "LowRankBilinear")
+    X, y = planted(300) if is_product else load_iris(return_X_y=True)
     X[0], least = sentinel, 0.85 if "far rows" in record.exemptions else 0.92
     assert fitted_accuracy(learner.fit(X, y), X[1::2], y[1::2], X[2::2], y[2::2]) > least
 
 
-def test_rows_that_are_mostly_copies(learner):
+def test_rows_that_are_mostly_copies(record, learner):
     """It finds the one feature that matters, or says why it cannot."""
     rng = np.random.default_rng(0)
     X = rng.random((500, 4)) < 0.5
@@ -448,7 +468,7 @@ def test_rows_that_are_mostly_copies(learner):
             flips = [flip * (1 - 2 * X) for flip in np.eye(4)]
             weights = (
                 np.array([response(learner, 1.0 * X, flip) for flip in flips])
-                if is_similarity(learner)
+                if is_similarity(learner) or not is_linear(record)
                 else learner.feature_weights_
             )
         except ValueError as error:
@@ -457,6 +477,7 @@ def test_rows_that_are_mostly_copies(learner):
 
 
 def test_warm_start_after_a_change_of_units(learner, planted):
+    require(learner, "warm_start")
     X, y = planted()
     learner.set_params(warm_start=True).fit(X / 100, y).fit(X, y)
     assert fitted_accuracy(learner, X, y, *planted(seed=1)) > 0.85

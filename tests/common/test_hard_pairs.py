@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 import similearn as sl
 from similearn.evaluation import pair_auc
-from support.data import make, plain_metric
+from support.data import make, plain_metric, require
 
 
 @pytest.fixture
@@ -34,6 +34,7 @@ def test_one_sign(record, case, sign):
         with pytest.raises(ValueError, match="similar pairs"):
             learner.fit(X, only)
         return
+    require(learner, "alpha")
     if learner.fit(X, only).metric_.greater_is_closer:
         stiff = clone(learner).set_params(alpha=1e9).fit(X, only)
         assert learner.score(X, pairs) > stiff.score(X, pairs) + 0.1

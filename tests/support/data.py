@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pytest
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 
@@ -43,13 +44,14 @@ def overlapping(n=18, d=3, n_classes=3, seed=0):
 
 
 #: Learners whose default penalty draws M towards zero, not towards a prior.
-PENALISE_RANK = {"SML", "BoostMetric"}
+PENALISE_RANK = {"SML", "BoostMetric", "SCML"}
 PENALISE_NORM = PENALISE_RANK | {
     "SchultzJoachims",
     "RosalesFung",
     "RegularizedPairMetric",
     "DualRandomProjection",
     "GESL",
+    "PLML",
 }
 ITEM_FACTORIES = {"vector": planted, "views": planted_views, "string": planted_strings}
 SUPERVISION_FACTORIES = {
@@ -74,6 +76,16 @@ def make(record, **settings):
     if "random_state" in learner.get_params() and "random_state" not in settings:
         learner.set_params(random_state=0)
     return learner
+
+
+def require(learner, parameter):
+    if parameter not in learner.get_params():
+        pytest.skip("no such parameter")
+
+
+def is_linear(record):
+    """Whether the metric is the same everywhere, and has a weight for each feature."""
+    return record.form not in ("embedding", "codes", "local", "bregman", "forest")
 
 
 def plain_metric(X):
@@ -116,10 +128,29 @@ def outputs(learner, X):
     if is_similarity(learner):
         vectors = learner.transform_queries(X)
         return vectors.toarray() if sparse.issparse(vectors) else vectors
-    return learner.decision_function(X) if is_classifier(learner) else learner.transform(X)
+    if is_classifier(learner):
+        return learner.decision_function(X)
+    if hasattr(learner, "transform"):
+        return learner.transform(X)
+    return learner.encode(X) if hasattr(learner, "encode") else sl.top_k(learner, X)[0]
 
 
 def held_out_accuracy(learner, X, y):
     """Accuracy on the second half of the rows, after fitting on the first."""
     half = len(y) // 2
     return accuracy(learner, X[:half], y[:half], X[half:], y[half:])
+
+
+def xor(n=200, seed=0):
+    """Four clouds; opposite ones share a class."""
+    rng = np.random.default_rng(seed)
+    corners = rng.choice([-1.0, 1.0], (n, 2))
+    return corners + 0.3 * rng.normal(size=(n, 2)), (corners[:, 0] == corners[:, 1]).astype(int)
+
+
+def rings(n=120, seed=0):
+    """Two thin concentric rings, closer to each other than the rows along them are."""
+    rng = np.random.default_rng(seed)
+    y, directions = np.arange(n) % 2, rng.normal(size=(n, 3))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    return directions * (1 + 0.25 * y + 0.02 * rng.normal(size=n))[:, None], y

@@ -1,8 +1,8 @@
 """A forest's votes on pairs. Several pairs descend a tree together, to hide the loads' latency.
 
-Node n tests a feature of the pair, and sends it to `children[n, 0]` or, above the threshold, to
-`children[n, 1]`. Those are -1 at a leaf, and `votes[n]` is zero except there. Features below d are
-|x - x'|, and the next d are (x + x') / 2.
+A node is a row of four words, seen both as `links` and as `reals`: the child up to the threshold,
+the child above it, the feature, and the threshold. A leaf has -1 for its children, and its vote for
+the threshold. Features below d are |x - x'|, and the next d are (x + x') / 2.
 """
 
 from numpy import float32, uintp
@@ -12,7 +12,8 @@ from similearn._utils.typing import Array
 from .compiler import helper, kernel
 from .heaps import replace_worst
 
-Forest = tuple[Array, Array, Array, Array, Array]
+#: The roots, `links` and `reals`.
+Forest = tuple[Array, Array, Array]
 
 
 @helper
@@ -33,7 +34,7 @@ def _add_votes(
     A pair is dropped once its sum reaches `bound`. The rest are listed in `scratch[0]`, and their
     number is returned.
     """
-    roots, features, thresholds, children, votes = forest
+    roots, links, reals = forest
     width = queries.shape[1]
     for j in range(count):
         scratch[0, j], sums[j] = j, 0
@@ -45,13 +46,13 @@ def _add_votes(
             kept = 0
             for place in range(n_moving):
                 j, node = scratch[1, place], uintp(scratch[2, place])
-                is_position = features[node] >= width
-                column = uintp(features[node] - width * is_position)
+                is_position = links[node, 2] >= width
+                column = uintp(links[node, 2] - width * is_position)
                 a = queries[uintp(query + stride * j), column]
                 b = references[uintp(first + j), column]
                 value = float32((a + b) * 0.5 if is_position else abs(a - b))
-                child = children[node, uintp(value > thresholds[node])]
-                sums[uintp(j)] += votes[node]
+                child = links[node, uintp(value > reals[node, 3])]
+                sums[uintp(j)] += reals[node, 3] * (child < 0)
                 scratch[1, uintp(kept)], scratch[2, uintp(kept)] = j, child
                 kept += child >= 0
             n_moving = kept
@@ -69,7 +70,7 @@ def _add_votes(
 def sum_votes(
     forest: Forest, queries: Array, stride: int, references: Array, out: Array, scratch: Array
 ) -> None:
-    """With a `stride` of 0, out[i, j] is for query i and reference j; with 1, out[0, j] for j, j."""
+    """out[i, j] is for reference j, and query i if `stride` is 0 or query j if it is 1."""
     step = scratch.shape[1]
     for query in range(len(out)):
         for first in range(0, len(references), step):

@@ -34,6 +34,12 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+@functools.cache
+def openmp() -> ThreadpoolController:
+    """Finding the libraries takes longer than a small k-means. Import scikit-learn's first."""
+    return ThreadpoolController().select(user_api="openmp")
+
+
 @contextmanager
 def _single_threaded_blas() -> Iterator[None]:
     """A library's limit is the process's or the thread's. One that is set is left to its owner."""

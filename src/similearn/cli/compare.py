@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from importlib.util import find_spec
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -16,6 +17,7 @@ import similearn as sl
 from similearn._utils.progress import progress_bar
 
 DATASETS = ("digits", "iris", "wine", "breast_cancer")
+_SLOWER_FAMILIES = ("nonlinear", "deep", "local")
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ class Result:
 def compare(
     data: Annotated[str, typer.Argument(help=f"One of: {', '.join(DATASETS)}.")],
     method: Annotated[
-        list[str] | None, typer.Option(help="A learner to include; repeat for more. Default: all.")
+        list[str] | None,
+        typer.Option(help="A learner, or 'all'; repeat for more. Default: the linear ones."),
     ] = None,
     folds: Annotated[int, typer.Option(min=2, max=20, help="Cross-validation folds.")] = 5,
     neighbors: Annotated[int, typer.Option(min=1, max=50, help="The k of k-NN.")] = 3,
@@ -69,10 +72,18 @@ def _choose_learners(names: list[str] | None, **settings: Any) -> dict[str, Any]
         if record.input_kind == "vector" and "labels" in record.supervision
     }
     learners = {}
-    for name in names or records:
+    if not names:
+        names = [name for name, record in records.items() if record.family not in _SLOWER_FAMILIES]
+    elif "all" in names:
+        has_torch = find_spec("torch") is not None
+        able = [name for name, record in records.items() if has_torch or record.family != "deep"]
+        names = [*able, *(name for name in names if name != "all")]
+    for name in names:
         if (record := records.get(name.lower())) is None:
             choices = ", ".join(record.name for record in records.values())
             _fail(f"Unknown method {name!r}. Choose from {choices}.")
+        if record.family == "deep" and find_spec("torch") is None:
+            _fail(f"{record.name} needs PyTorch: install similearn with its torch extra.")
         accepted = settings.keys() & record.cls().get_params()
         learners[record.name] = record.cls(**{key: settings[key] for key in accepted})
     return learners

@@ -16,9 +16,9 @@ def known_classes() -> dict[str, type]:
     public = [
         getattr(module, name) for module in (metrics, tasks, constraints) for name in module.__all__
     ]
-    # FunctionMetric holds code, the next two are only bases, and an alignment is no model.
-    excluded: list[type] = [metrics.FunctionMetric, metrics.Metric, constraints.Constraints]
-    excluded += [metrics.Alignment, metrics.Edit]
+    # The first two hold code, the next two are only bases, and an alignment is no model.
+    excluded: list[type] = [metrics.FunctionMetric, metrics.TorchMap]
+    excluded += [metrics.Metric, constraints.Constraints, metrics.Alignment, metrics.Edit]
     classes = [cls for cls in public if inspect.isclass(cls) and cls not in excluded]
     classes += [record.cls for record in catalog()]
     classes += [Contexts, EditTable, Operations, ReferenceIndex, Pipeline, FrozenEstimator]

@@ -30,7 +30,7 @@ class HeldOutLabels:
     n_queries: int
 
     def score(self, metric: Metric, items: Items, n_jobs: int | None) -> float:
-        """Near the accuracy of k-NN on the items at `rows`, but with part marks for a close vote."""
+        """The accuracy of k-NN on the items at `rows`, but with part marks for a close vote."""
         n, k = self.n_queries, min(len(_VOTES), len(self.rows) - self.n_queries)
         found = ReferenceIndex(metric, items[n:]).best(items[:n], k, n_jobs=n_jobs)[1]
         voters = self.codes[n + found]

@@ -37,14 +37,14 @@ class Coordinates(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
             X = check_features(self, X, reset=False)
             dtype = X.dtype
         features = metric.features(X) if isinstance(metric, Mapped) else X
-        return self._embed(features).astype(dtype, copy=False)
+        return self._final_map(features).astype(dtype, copy=False)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _embed(self, features: Matrix) -> Array:
+    def _final_map(self, features: Matrix) -> Array:
         """From what the maps give."""
         return features
 
@@ -68,7 +68,7 @@ class Embedding(Coordinates):
             raise AttributeError("Under a kernel, M has no weight for each feature of X.")
         return squared_column_norms(self._distance.factor)
 
-    def _embed(self, features: Matrix) -> Array:
+    def _final_map(self, features: Matrix) -> Array:
         return self._distance.transform(features)
 
     @property

@@ -1,6 +1,7 @@
 """Distances and similarities: the metric object, and the fixed metrics of the book's 2.2."""
 
 from .base import Metric
+from .binary import PackedHamming, SignMap
 from .bounded import Bounded
 from .bregman import BregmanDistance
 from .forest import ForestDistance
@@ -12,7 +13,7 @@ from .kernel_sum import KernelSum
 from .local import LocalMahalanobis, NearestMap
 from .mahalanobis import Euclidean, Mahalanobis
 from .mapped import Mapped
-from .maps import BallMap, ColumnMap, SphereMap
+from .maps import BallMap, ColumnMap, FlatMap, SphereMap
 from .matrices import DiagonalPlusLowRank
 from .minkowski import Minkowski
 from .multiview import MultiviewMahalanobis
@@ -28,6 +29,7 @@ from .strings.log_odds import EditLogOdds
 from .strings.script import ScriptDistance
 from .strings.stochastic import StochasticEditDistance
 from .strings.unit_cost import Hamming, Levenshtein
+from .torch_map import TorchMap
 from .tree_map import TreeMap
 
 __all__ = [
@@ -45,6 +47,7 @@ __all__ = [
     "EditKernel",
     "EditLogOdds",
     "Euclidean",
+    "FlatMap",
     "ForestDistance",
     "FunctionMetric",
     "Hamming",
@@ -63,14 +66,17 @@ __all__ = [
     "NearestMap",
     "NeedlemanWunsch",
     "NetworkMap",
+    "PackedHamming",
     "PolynomialKernel",
     "QuadraticSimilarity",
     "RBFKernel",
     "ScriptDistance",
+    "SignMap",
     "SmithWaterman",
     "SpectrumKernel",
     "SphereMap",
     "StochasticEditDistance",
     "SubsequenceKernel",
+    "TorchMap",
     "TreeMap",
 ]

@@ -57,7 +57,10 @@ class ForestDistance(VectorMetric):
         )
         if not self._is_sound():
             raise ValueError("The arrays do not make a forest; see help(ForestDistance).")
-        self._forest = self.roots, self.features, self.thresholds, self.children, self.votes
+        # With a node in one cache line, a search is much faster.
+        last = np.where(self.children[:, 0] < 0, self.votes, self.thresholds)
+        nodes = np.c_[self.children, self.features, last.view(np.int32)]
+        self._forest = self.roots, nodes, nodes.view(np.float32)
 
     def _is_sound(self) -> bool:
         """The kernels check nothing, and a model file may hold anything."""

@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from similearn._utils.frozen import read_only_copy
 from similearn._utils.items import count, plain, take
@@ -42,7 +42,8 @@ class KernelPCAMap(FeatureMap):
             raise ValueError(
                 "coefficients needs a row for each landmark, a column for each offset."
             )
-        vars(self).update(input_kind=kernel.input_kind, n_outputs=len(self.offset))
+        self.n_outputs = len(self.offset)
+        vars(self).update(input_kind=kernel.input_kind)
 
     @classmethod
     def spanning(
@@ -100,7 +101,10 @@ class KernelPCAMap(FeatureMap):
         )
         features = np.empty(shape)
         for rows in row_blocks(shape[0], len(self.coefficients)):
-            values = self.kernel.pairwise(take(items, rows), self.landmarks)
+            block = take(items, rows)
+            if sparse.issparse(block) and not sparse.issparse(self.landmarks):
+                block = block.toarray()  # Which is faster, and gives the same digits.
+            values = self.kernel.pairwise(block, self.landmarks)
             features[rows] = values @ self.coefficients - self.offset
         return features
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from similearn._utils.frozen import read_only_copy
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_weights
@@ -55,7 +57,7 @@ class KernelSum(Metric):
         return super()._encode(items, info, query=query)
 
     def _paired(self, queries: Items, references: Items) -> Array:
-        return sum(weight * kernel.paired(queries, references) for weight, kernel in self._terms)
+        return np.sum([w * kernel.paired(queries, references) for w, kernel in self._terms], 0)
 
     def _pairwise(self, queries: Items, references: Items) -> Array:
-        return sum(weight * kernel.pairwise(queries, references) for weight, kernel in self._terms)
+        return np.sum([w * kernel.pairwise(queries, references) for w, kernel in self._terms], 0)

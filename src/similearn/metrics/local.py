@@ -53,16 +53,18 @@ class NearestMap(FeatureMap):
 
 
 class LocalMahalanobis(VectorMetric):
-    """√(Σ_b w_b ‖L_b (x - x')‖²), where the weights w are those of the query or of the reference.
+    """√(Σ_b w_b ‖L_b P (x - x')‖²), where the weights w are those of the query or the reference.
 
     Parameters
     ----------
-    factors : array of shape (m, r, d)
+    factors : array of shape (m, r, k)
         The L_b.
     weights : sequence of maps
         In turn, they take an item to its m weights, which must not be negative.
     side : {"query", "reference"}, default="query"
         Whose weights count.
+    projection : array of shape (k, d), optional
+        P, which the metrics share; by default the identity.
     centre : array of shape (d,), optional
         Any point among the items. It only keeps rounding errors small.
     names : sequence of length m, optional
@@ -86,14 +88,21 @@ class LocalMahalanobis(VectorMetric):
         weights: Sequence[Any],
         *,
         side: str = "query",
+        projection: Any = None,
         centre: Any = None,
         names: Any = None,
     ) -> None:
         check_option(side, "side", ("query", "reference"))
         self.factors = read_only_copy(np.asarray(factors, np.float64))
         if self.factors.ndim != 3 or not np.isfinite(self.factors).all():
-            raise ValueError("factors must be a finite array of shape (m, r, d).")
+            raise ValueError("factors must be a finite array of shape (m, r, k).")
         n_metrics, _, width = self.factors.shape
+        if projection is not None:
+            projection = read_only_copy(to_dense(check_vectors(projection, "projection")))
+            if len(projection) != width:
+                raise ValueError(f"projection needs {width} rows, to fit the factors.")
+            width = projection.shape[1]
+        self.projection = projection
         self.weights, self.side = tuple(weights), side
         self.centre = read_only_copy(np.full(width, 0 if centre is None else centre, np.float64))
         self.names = None if names is None else read_only_copy(np.asarray(names))
@@ -108,11 +117,12 @@ class LocalMahalanobis(VectorMetric):
         return weights
 
     def matrices(self, X: Items) -> Array:
-        """The matrix Σ_b w_b L_bᵀL_b at each item, of shape (n_items, d, d)."""
+        """The matrix Σ_b w_b PᵀL_bᵀL_b P at each item, of shape (n_items, d, d)."""
         weights, width = self.local_weights(X), len(self.centre)
         n_matrices = len(weights) + len(self.factors)
         check_memory(8 * n_matrices * width**2, f"{len(weights)} matrices", "Pass fewer items")
-        return np.tensordot(weights, self.factors.mT @ self.factors, 1)
+        factors = self.factors if self.projection is None else self.factors @ self.projection
+        return np.tensordot(weights, factors.mT @ factors, 1)
 
     def _encode(self, items: Items, info: Items, *, query: bool) -> Array:
         """Rows whose inner products across the sides are the squared distances.
@@ -122,13 +132,14 @@ class LocalMahalanobis(VectorMetric):
         """
         vectors = super()._encode(items, None, query=query)
         self._check_width(vectors, len(self.centre))
-        n_items, (n_metrics, _, width) = count(vectors), self.factors.shape
+        n_items, n_metrics, width = count(vectors), len(self.factors), len(self.centre)
         check_memory(
             24 * n_items * (n_metrics + 2 * width),
             f"Encoding {n_items} items for {n_metrics} metrics",
             "Pass fewer at a time",
         )
         points = to_dense(vectors) - self.centre
+        points = points if self.projection is None else points @ self.projection.T
         if query != (self.side == "query"):
             return np.c_[self._squared_lengths(points), points, np.ones(n_items), points]
         weights = self._weights_of(vectors, info)
@@ -177,13 +188,13 @@ class LocalMahalanobis(VectorMetric):
         return np.sqrt(self._paired_squares(queries, references))
 
     def _paired_squares(self, queries: Array, references: Array) -> Array:
-        width, owners = len(self.centre), queries if self.side == "query" else references
+        width, owners = self.factors.shape[2], queries if self.side == "query" else references
         differences = queries[:, -width:] - references[:, -width:]
         return self._apply(differences, owners[:, : len(self.factors)])[1]
 
     def _pairwise(self, queries: Array, references: Array) -> Array:
         """One matrix product, redoing the values that cancellation has spoilt."""
-        width = len(self.centre)
+        width = self.factors.shape[2]
         squares = queries[:, :-width] @ references[:, :-width].T
         sizes = queries[:, -width - 1, None] if self.side == "query" else references[:, -width - 1]
         rows, columns = np.nonzero(squares <= 1e-5 * sizes)

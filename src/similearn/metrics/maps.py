@@ -14,7 +14,7 @@ from .matrices import scale_columns
 
 
 class FeatureMap(Frozen, ABC):
-    """An immutable map from items to rows of float64."""
+    """An immutable map from items to rows of numbers."""
 
     input_kind: str = "vector"
 
@@ -117,6 +117,27 @@ class SphereMap(FeatureMap):
         X = check_vectors(items, allow_empty=True).astype(np.float64, copy=False)
         X = _with_constant(X, self.constant)
         return sparse.diags_array(1 / np.maximum(row_lengths(X), 1e-300)) @ X
+
+
+class FlatMap(FeatureMap):
+    """Each item, an array of the given `shape` such as an image, as one row.
+
+    Examples
+    --------
+    >>> FlatMap((2, 2)).transform([[[1, 2], [3, 4]]])
+    array([[1., 2., 3., 4.]])
+    """
+
+    input_kind = "array"
+
+    def __init__(self, shape: Any) -> None:
+        self.shape = tuple(map(int, shape))
+
+    def transform(self, items: Items) -> Matrix:
+        arrays = items if sparse.issparse(items) else np.asarray(items)
+        if arrays.shape[1:] != self.shape:
+            raise ValueError(f"Each item must have shape {self.shape}; got {arrays.shape[1:]}.")
+        return check_vectors(arrays.reshape(len(arrays), np.prod(self.shape)), allow_empty=True)
 
 
 def _with_constant(X: Matrix, constant: float) -> Matrix:

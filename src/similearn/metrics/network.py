@@ -34,6 +34,7 @@ def _pool(images: Array) -> Array:
 
 _LAYERS: dict[str, Callable[..., Array]] = {
     "linear": lambda x, weights, bias: x @ weights + bias,
+    "scale": lambda x, gains, shifts: x * gains + shifts,
     "relu": lambda x: np.maximum(x, 0),
     "tanh": np.tanh,
     "square": np.square,
@@ -50,6 +51,7 @@ class NetworkMap(FeatureMap):
     | layer | does |
     | --- | --- |
     | `("linear", W, b)` | xW + b |
+    | `("scale", a, b)` | ax + b, for each entry or channel |
     | `("relu",)`, `("tanh",)`, `("square",)` | that function of each entry |
     | `("image", places)` | x[places], where places has shape (height, width, channels) |
     | `("convolution", W, b)` | W has shape (k, k, in, out), with k odd; zeros pad the image |

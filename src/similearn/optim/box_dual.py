@@ -19,17 +19,17 @@ class DualHinge:
 
     def __init__(self, n_constraints: int, margin: float) -> None:
         self.duals = np.full(n_constraints, 0.5)
-        self._width = self._margin = margin or 1.0
+        self.width = self._margin = margin or 1.0
 
     def __call__(self, excess: Array) -> tuple[Array, Array]:
-        slopes = np.clip(self.duals + excess / self._width, 0, 1)
-        return slopes * excess - self._width / 2 * (slopes - self.duals) ** 2, slopes
+        slopes = np.clip(self.duals + excess / self.width, 0, 1)
+        return slopes * excess - self.width / 2 * (slopes - self.duals) ** 2, slopes
 
     def ascend(self, excess: Array) -> None:
         self.duals = self(excess)[1]
-        if self._width > self._margin / 20:
+        if self.width > self._margin / 20:
             self.narrow()
 
     def narrow(self) -> None:
         """Longer dual steps, at the price of a stiffer primal."""
-        self._width = max(self._width / 2, 1e-7 * self._margin)
+        self.width = max(self.width / 2, 1e-7 * self._margin)

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from similearn._kernels.triplets import dual_hinge_of_triplets
 from similearn._utils.typing import Array
 from similearn.constraints import Constraints, Pairs, Triplets
 
@@ -35,6 +36,8 @@ class Comparisons:
         offsets = np.arange(0, len(signs) + 1, rows.shape[1] // 2)
         self._sums = sparse.csr_array((signs, columns, offsets), shape=(len(rows), len(keys)))
         self._spread = self._sums.T
+        #: The pairs of each constraint in turn, the near one first.
+        self.ends = columns.astype(np.int32)
 
     def of(self, values: Array) -> Array:
         """From the pairs' squared distances."""
@@ -125,3 +128,19 @@ class MarginLoss(Term):
         best = root_of_rising(slope, self.threshold, self._threshold_step)
         self._threshold_step = max(2 * abs(best - self.threshold), 1e-9 * (1 + abs(best)))
         self.threshold = best
+
+
+class TripletHinge(MarginLoss):
+    """The hinge with a margin of 1 on triplets, fused, for forms that cost less than the loss."""
+
+    def __init__(self, form: PairForm, comparisons: Comparisons) -> None:
+        super().__init__(form, comparisons, hinge, 1.0)
+        self._hinge = self._loss = DualHinge(len(comparisons.weights), 1.0)
+        self._weights = np.array(comparisons.weights, np.float64)
+
+    def __call__(self, point: Array) -> tuple[float, Array]:
+        pairs, state = self.comparisons, (self._hinge.duals, self._hinge.width)
+        self.form.embed(point)
+        values, pulls = self.form.values(pairs.left, pairs.right), np.zeros(len(pairs.left))
+        total = dual_hinge_of_triplets(values, pairs.ends, self._weights, *state, pulls)
+        return total, self.form.gradient(pairs.left, pairs.right, pulls)

@@ -11,6 +11,7 @@ from similearn._utils.parallel import Workers
 from similearn._utils.typing import Array, Matrix
 
 from .forms import EmbeddingForm
+from .projections import triangular_factor
 
 
 class MixtureForm:
@@ -26,6 +27,7 @@ class MixtureForm:
         n_rows, width = X.shape
         by_metric = sparse.csc_array(mixture)
         self._pairs, self._n_pairs, self._workers = by_metric.indices, len(left), workers
+        self._is_plain = by_metric.shape[1] == 1 and np.all(by_metric.toarray() == 1)
         self._shares = by_metric.data.astype(X.dtype)
         self._left, self._right = np.empty((2, len(self._pairs)), np.int32)
         used, self._parts, first = [], [], 0
@@ -58,17 +60,22 @@ class MixtureForm:
         self._workers.run(project, range(len(factors)), self._work)
 
     def values(self, left: Array, right: Array) -> Array:
-        terms = self._shares * self._copies.values(self._left, self._right)
-        return np.bincount(self._pairs, terms, self._n_pairs).astype(terms.dtype)
+        terms = self._copies.values(self._left, self._right)
+        if self._is_plain:
+            return terms
+        return np.bincount(self._pairs, self._shares * terms, self._n_pairs).astype(terms.dtype)
 
     def gradient(self, left: Array, right: Array, weights: Array) -> Array:
-        pulls = self._copies.pulls(self._left, self._right, self._shares * weights[self._pairs])
+        pulls = self._copies.pulls(self._left, self._right, self._spread(weights))
         return 2 * self._times_X(pulls)
 
     def scatter(self, left: Array, right: Array, weights: Array) -> Array:
-        shares = self._shares * weights[self._pairs]
+        shares = self._spread(weights)
         products = self._times_X(self._copies._laplacian(self._X, self._left, self._right, shares))
         return (products + products.mT) / 2
+
+    def _spread(self, weights: Array) -> Array:
+        return weights if self._is_plain else self._shares * weights[self._pairs]
 
     def _times_X(self, pulls: Array) -> Array:
         products = self._workers.map(lambda at: pulls[at].T @ self._X[at], self._parts, self._work)
@@ -76,7 +83,7 @@ class MixtureForm:
 
 
 class RankOneForm:
-    """The mixture's metrics are M_t = Σₖ wₜₖ bₖbₖᵀ, for the rows b of `basis`; a point is w, flat."""
+    """The mixture's metrics are Mₜ = Σₖ wₜₖ bₖbₖᵀ, for the rows of `basis`; a point is w, flat."""
 
     def __init__(self, mixture: MixtureForm, basis: Array) -> None:
         self._mixture, self._basis = mixture, basis
@@ -87,7 +94,7 @@ class RankOneForm:
         used = np.flatnonzero(roots.any(axis=0))
         factors = np.zeros((len(roots), max(width, len(used)), width))
         factors[:, : len(used)] = roots[:, used, None] * self._basis[used]
-        self._mixture.embed(np.linalg.qr(factors, mode="r") if len(used) > width else factors)
+        self._mixture.embed(triangular_factor(factors) if len(used) > width else factors)
 
     def values(self, left: Array, right: Array) -> Array:
         return self._mixture.values(left, right)

@@ -33,12 +33,14 @@ class Problem:
     terms: Sequence[Term]
     scale: float
     convex: bool = True
+    #: A least value for `negligible`.
+    floor: float = 0.0
 
     @property
     def negligible(self) -> float:
         """An objective that is as good as zero, and of which no share need be reached."""
         alphas = [term.alpha for term in self.terms if isinstance(term, Penalty) and term.stiffness]
-        return 1e-6 * min([self.scale, *alphas])
+        return max(self.floor, 1e-6 * min([self.scale, *alphas]))
 
     def __call__(self, point: Array) -> tuple[float, Array]:
         values, gradients = zip(*(term(point) for term in self.terms), strict=True)

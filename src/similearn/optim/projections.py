@@ -15,6 +15,11 @@ def psd_factor(matrix: Array) -> Array:
     return (axes * np.sqrt(np.maximum(eigenvalues, 0))).T * matrix.any(axis=0)
 
 
+def triangular_factor(factor: Array) -> Array:
+    """Another L with the same LᵀL and no more rows than columns; also for a stack."""
+    return np.asarray(np.linalg.qr(factor, mode="r"))
+
+
 def onto_simplex(vector: Array) -> Array:
     """The nearest non-negative vector that sums to 1; of a matrix, row by row."""
     vector = vector - vector.max(axis=-1, keepdims=True)

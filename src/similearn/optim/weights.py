@@ -18,11 +18,17 @@ def solve_weights(
 ) -> Optimum:
     """Minimise from weights that each add as much to the distances, whose mean is then 1."""
     pairs = loss.comparisons
-    shares = pairs.pair_weights(+1) + pairs.pair_weights(-1)
-    scatter = np.maximum(loss.form.scatter(pairs.left, pairs.right, shares), 0)
+    near, far, ends = pairs.pair_weights(+1), pairs.pair_weights(-1), (pairs.left, pairs.right)
+    loss.form.embed(np.ones(len(loss.form.scatter(*ends, near))))
+    values = loss.form.values(*ends)
+    # A pair that is meant to be far, and is very far already, no longer counts for its length.
+    shares = near + far / np.maximum(values / (10 * np.median(values[values > 0])), 1)
+    scatter = np.maximum(loss.form.scatter(*ends, shares), 0)
     curvature = scatter + penalty.alpha + 1e-9 * scatter.mean()
     start = shares.sum() / (len(curvature) * curvature)
-    problem = Problem([loss, penalty], loss.exact(0 * start)[0])
+    # Once every margin is met, a tiny penalty would take for ever to settle.
+    terms = [loss, penalty] if penalty.alpha else [loss]
+    problem = Problem(terms, loss.exact(0 * start)[0], floor=pairs.weights.mean() / 10)
     return solve(problem, WeightDescent(curvature, shares.sum() / 10), start, max_iter, tol, report)
 
 

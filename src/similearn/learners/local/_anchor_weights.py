@@ -61,7 +61,7 @@ def anchor_weights(
             value = float(constant + np.vdot(slopes + linear, weights) / 2)
             # No point of the simplices is below the tangent plane's lowest vertex.
             gap = np.vdot(slopes, weights) - slopes.min(axis=1).sum()
-            if gap <= tol * max(value, 1e-6 * constant):
+            if gap <= tol * max(value, constant / 20):
                 return weights, value, True
         report("weights")
     return weights, value, False

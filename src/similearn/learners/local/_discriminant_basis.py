@@ -14,23 +14,24 @@ from ._regions import kmeans_regions
 
 #: Of a region's scatter, the least share that goes to the identity.
 _SHRINKAGE = 1e-3
-_ROWS_PER_REGION, _TRIPLET_DIRECTIONS = 5, 4
+_ROWS_PER_REGION, _TRIPLET_DIRECTIONS, _FAR = 5, 4, 30
 
 
 def discriminant_basis(points: Array, y: Any, n_basis: int, random_state: Seed) -> Array:
     """Up to `n_basis` rows of length 1, from `Labels` or `Triplets` on the points."""
     n_rows, width = points.shape
     is_labelled = isinstance(y, Labels)
-    n_directions = min(np.count_nonzero(y.sizes) - 1 if is_labelled else _TRIPLET_DIRECTIONS, width)
+    n_directions = min(len(y.sizes) - 1 if is_labelled else _TRIPLET_DIRECTIONS, width)
     n_regions = min(-(-n_basis // (2 * n_directions)), -(-n_rows // _ROWS_PER_REGION))
     centres = class_means(points, kmeans_regions(points, n_regions, random_state))
     directions = []
     for centre in centres:
         squares = np.einsum("ij,ij->i", points - centre, points - centre)
-        squares = (squares / squares.max()).round(12) if squares.any() else squares
+        # On a grid, equal distances tie in the same way whatever the units of X.
+        squares = squares.astype(np.float32)
         contrasts = _of_classes if is_labelled else _of_triplets
         for near, far in contrasts(points, y, squares, (10 if width <= 50 else 50, 20)):
-            directions.append(_fisher(near, far, n_directions))
+            directions.append(_fisher(near, far, min(n_directions, max(1, len(far) - 1))))
     # Every region's best direction comes before any second best.
     ranks = np.concatenate([np.arange(len(rows)) for rows in directions])
     return np.concatenate(directions)[np.argsort(ranks, kind="stable")[:n_basis]]
@@ -44,8 +45,11 @@ def _of_classes(
     codes = labels.codes[order]
     ranks = np.arange(len(order)) - labels.starts[codes]
     for size in sizes:
-        rows, counts = points[order[ranks < size]], np.minimum(labels.sizes, size)
-        counts = counts[counts > 0]
+        counts = np.minimum(labels.sizes, size)
+        nearest, middle = (squares[order[labels.starts[:-1] + at]] for at in (0, counts // 2))
+        # Every direction would have to cancel a class that is far away.
+        is_near = nearest <= _FAR**2 * np.partition(middle, 1)[1]
+        rows, counts = points[order[(ranks < size) & is_near[codes]]], counts[is_near]
         means = np.add.reduceat(rows, np.cumsum(counts) - counts) / counts[:, None]
         between = (means - rows.mean(axis=0)) * np.sqrt(counts)[:, None]
         yield rows - np.repeat(means, counts, axis=0), between

@@ -35,7 +35,7 @@ class LocalComposition:
             32 * projections.size, f"{self._n_basis} weights of {n_rows} rows", "Lower n_basis"
         )
         self._pairs, self._alpha, self._workers = pairs, alpha, workers
-        self._features = features.astype(dtype)
+        self._features: Array = features.astype(dtype)
         self._points, self._roots, self._scratch = (
             aligned_zeros(n_rows, self._n_basis, dtype) for _ in range(3)
         )

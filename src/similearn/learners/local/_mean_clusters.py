@@ -20,7 +20,7 @@ def cluster_by_means(
 
     def seeded() -> Array:
         """As k-means++ does, but it stops when every row coincides with a centre."""
-        rows = [rng.integers(len(X))]
+        rows = [int(rng.integers(len(X)))]
         nearest = squares_to(X[rows])[:, 0]
         while len(rows) < n_clusters and nearest.any():
             rows.append(rng.choice(len(X), p=nearest / nearest.sum()))

@@ -3,21 +3,31 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy import linalg
+from sklearn.covariance import ledoit_wolf_shrinkage
 from sklearn.utils.validation import check_is_fitted
 
 from similearn._utils.fitting import all_or_nothing
 from similearn._utils.memory import check_memory, row_blocks
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Seed
-from similearn._utils.validation import check_count, check_features, check_option, check_real, warn
+from similearn._utils.validation import (
+    check_count,
+    check_features,
+    check_flag,
+    check_option,
+    check_real,
+    warn,
+)
 from similearn.constraints import Pairs
 from similearn.learners._kernel import draw_landmarks
-from similearn.learners._maps import distance_map
+from similearn.learners._maps import Maps, distance_map
 from similearn.learners._supervision import count_to_draw, random_pairs, usable_of_both_signs
 from similearn.learners._vectors import VectorLearner
 from similearn.learners.base import Description, resolve_alpha
-from similearn.metrics import BregmanDistance, ColumnMap, Mapped
+from similearn.metrics import BallMap, BregmanDistance, Mapped, NetworkMap
 from similearn.metrics.bregman import POTENTIALS, potential_slopes
+from similearn.metrics.mapped import apply_maps
 from similearn.metrics.maps import row_lengths
 from similearn.optim.comparisons import Comparisons, MarginLoss
 from similearn.optim.losses import hinge
@@ -30,21 +40,21 @@ from similearn.search.sampling import make_generator
 from ._mean_clusters import cluster_by_means
 
 _MOST_DRAWN, _CLUSTERS_FROM_PAIRS, _LARGEST_RADIUS = 20_000, 8, 5
-STRENGTH = 1e-4
 
 
 class BregmanKMeans(VectorLearner):
     """Learns a Bregman distance from pairs, and clusters the rows under it (Bk-means).
 
-    The rows are centred and scaled into the ball of the given `radius`. With φ(x) = Σₗ wₗ h(xₗᵀx)
-    over the landmarks xₗ, the squared distance is d_φ = (∇φ(x) - ∇φ(x'))ᵀ(x - x'). That is a
-    Mahalanobis distance whose matrix, the Hessian of φ, depends on the place. It minimises
+    The rows are centred, whitened and scaled into the ball of the given `radius`. With
+    φ(x) = Σₗ wₗ h(xₗᵀx) over the landmarks xₗ, the squared distance is
+    d_φ = (∇φ(x) - ∇φ(x'))ᵀ(x - x'). That is a Mahalanobis distance whose matrix, the Hessian of φ,
+    depends on the place. It minimises
 
         Σ [1 - y (b - d_φ)]₊  +  α wᵀKw / 2
 
     over w ≥ 0 and the threshold b, where y is +1 for a similar pair and -1 for a dissimilar one,
     and K = h(xₗᵀxₘ). This is the book's (5.5), with α = 1 / C and its misprinted sign corrected.
-    The paper takes every row as a landmark, and uses subgradient steps.
+    The paper does not whiten, takes every row as a landmark, and uses subgradient steps.
 
     The clustering is Lloyd's: each row goes to its closest centre under d_φ, and each centre to the
     mean of its rows. The mean need not be the best centre for a symmetrised distance, so a run ends
@@ -59,12 +69,17 @@ class BregmanKMeans(VectorLearner):
         The number of starts of the clustering.
     potential : {"exp", "square"}, default="exp"
         h(t) is exp(t), or t² / 2, which makes the distance the same everywhere.
-    radius : float, default=1.0
-        The length of the longest row once scaled; at most 5. Larger lets the distance vary more.
+    radius : float, default=3.0
+        The length of the longest row once scaled; at most 5. Larger lets the distance vary more;
+        at 1 it is almost the same everywhere.
+    whiten : bool, default=True
+        By the scatter of the similar pairs, with Ledoit and Wolf's shrinkage. The Hessian is a
+        non-negative mix of the landmarks' own directions, so without this it cannot play down a
+        direction in which all the rows vary most.
     landmarks : int, default=500
         The most rows to build φ from.
     alpha : float or "auto", default="auto"
-        α, above zero.
+        α, above zero. "auto" is small beside the loss, and fades as rows outnumber features.
     n_constraints : int or "auto", default="auto"
         How many random pairs to draw from labels. "auto" is ten a row, within 2,000 and 20,000.
     scale : "auto" or None, default="auto"
@@ -117,7 +132,8 @@ class BregmanKMeans(VectorLearner):
         n_clusters: int | None = None,
         n_init: int = 10,
         potential: str = "exp",
-        radius: float = 1.0,
+        radius: float = 3.0,
+        whiten: bool = True,
         landmarks: int = 500,
         alpha: float | str = "auto",
         n_constraints: int | str = "auto",
@@ -131,6 +147,7 @@ class BregmanKMeans(VectorLearner):
         self.n_init = n_init
         self.potential = potential
         self.radius = radius
+        self.whiten = whiten
         self.landmarks = landmarks
         self.alpha = alpha
         self.n_constraints = n_constraints
@@ -158,14 +175,17 @@ class BregmanKMeans(VectorLearner):
         if n_clusters > len(X):
             raise ValueError(f"n_clusters={n_clusters} is more than n_samples={len(X)}.")
 
-        columns = self._into_ball(X[rows])
+        columns = distance_map(X[rows], self.scale)
         points = columns.transform(X[rows])
         pairs = usable_of_both_signs(pairs, points, "BregmanKMeans")
-        self.metric_ = Mapped([columns], self._fit_distance(points, pairs))
+        maps = self._into_ball(points, pairs)
+        points = apply_maps(maps, points)
+        self.metric_ = Mapped([columns, *maps], distance := self._fit_distance(points, pairs))
         self.cluster_centers_, self.labels_, self.inertia_ = cluster_by_means(
             self.metric_, X, n_clusters, self.n_init, make_generator(self.random_state)
         )
-        if (n_used := len(np.unique(self.labels_))) < n_clusters and self.inertia_ == 0:
+        spread = distance.weights.sum()  # A collapse has had its warning.
+        if (n_used := len(np.unique(self.labels_))) < n_clusters and self.inertia_ == 0 < spread:
             warn(f"Only {n_used} of {n_clusters} clusters have members. Lower n_clusters.")
         return self
 
@@ -179,17 +199,20 @@ class BregmanKMeans(VectorLearner):
         """`fit`, then `labels_`."""
         return self.fit(X, y).labels_
 
-    def _into_ball(self, X: Array) -> ColumnMap:
-        columns = distance_map(X, self.scale)
-        gain = self.radius / row_lengths(columns.transform(X)).max()
-        return ColumnMap(gain * columns.scales, centre=columns.centre, reach=columns.reach)
+    def _into_ball(self, points: Array, pairs: Pairs) -> Maps:
+        whitening = []
+        if check_flag(self.whiten, "whiten"):
+            whitener = _pair_whitener(points, pairs)
+            layer = "linear", whitener, np.zeros(whitener.shape[1])
+            whitening, points = [NetworkMap(len(whitener), [layer])], points @ whitener
+        return *whitening, BallMap(unit=row_lengths(points).max() / self.radius)
 
     def _fit_distance(self, points: Array, constraints: Pairs) -> BregmanDistance:
         pairs, landmarks = Comparisons(constraints), self._landmarks(points)
         check_memory(
             8 * len(landmarks) * (len(pairs.left) + 3 * len(landmarks)),
             f"Fitting {len(pairs.left)} pairs on {len(landmarks)} landmarks",
-            "Use fewer pairs or landmarks, reduce the features with PCA",
+            "Use fewer pairs or landmarks",
         )
         products = landmarks @ landmarks.T
         gram = np.exp(products) if self.potential == "exp" else products**2 / 2
@@ -200,7 +223,7 @@ class BregmanKMeans(VectorLearner):
             slopes = (potential_slopes(self.potential, side) for side in (ours, theirs))
             table[part] = np.subtract(*slopes) * (ours - theirs) / units
 
-        strength = STRENGTH * pairs.weights.sum() * np.mean(table.mean(axis=0)) ** 2
+        strength = 1e-3 * pairs.weights.sum() / len(points) * table.mean() ** 2
         self.alpha_ = resolve_alpha(self.alpha, strength, *points.shape, positive=True)
         loss = MarginLoss(ListedForm(table), pairs, hinge, 1.0)
         penalty = Quadratic(self.alpha_ / 2, gram / np.outer(units, units))
@@ -219,3 +242,17 @@ class BregmanKMeans(VectorLearner):
         return draw_landmarks(
             points[lengths > 1e-9 * self.radius], self.landmarks, self.random_state
         )
+
+
+def _pair_whitener(points: Array, pairs: Pairs) -> Array:
+    """Within the span of the centred points."""
+    _, lengths, axes = linalg.svd(points, full_matrices=False)
+    axes = axes[lengths > 1e-9 * lengths[0]].T
+    ends = pairs.indices[pairs.similar][:_MOST_DRAWN]
+    differences = np.subtract(*(points @ axes)[ends.T])
+    # Many pairs of few rows say no more than the rows do.
+    sample = differences[:: -(-2 * len(ends) // len(points))]
+    share = ledoit_wolf_shrinkage(sample, assume_centered=True) if len(sample) > 1 else 1.0
+    variances, turns = linalg.eigh(differences.T @ differences / len(ends))
+    share = np.clip(share, 1e-6, 1)
+    return axes @ turns / np.sqrt((1 - share) * variances.clip(0) + share * variances.mean())

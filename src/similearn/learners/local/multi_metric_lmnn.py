@@ -73,7 +73,7 @@ class MultiMetricLMNN(LargeMarginPasses):
     Attributes
     ----------
     metric_ : LocalMahalanobis
-        `metric_.factors[c]` is L_c. By class, it holds the training rows.
+        `metric_.matrices(X)` is the M_c of each row. By class, it holds the training rows.
     global_metric_ : Mahalanobis
         LMNN's.
     reference_info_ : array of shape (n_samples,)
@@ -169,9 +169,14 @@ class MultiMetricLMNN(LargeMarginPasses):
         self._warn_if_degenerate(space, single, start)
         if start.converged:
             self._warn_if_short(found.converged, found.n_iter, self.max_iter)
-        factors, centre = space.to_features(found.factor @ frame), np.median(X, axis=0)
+        projection, centre = space.to_features(frame), np.median(X, axis=0)
         self.metric_ = LocalMahalanobis(
-            factors, [lookup], side="reference", centre=centre, names=names
+            found.factor,
+            [lookup],
+            side="reference",
+            projection=projection,
+            centre=centre,
+            names=names,
         )
         self.reference_info_[rows] = names[clusters].tolist()
         self.objective_, self.duality_gap_ = found.objective + offset, found.duality_gap

@@ -23,11 +23,10 @@ from similearn.learners.mahalanobis._space import (
 )
 from similearn.learners.mahalanobis._start import near_identity
 from similearn.metrics import LocalMahalanobis, Mahalanobis, NearestMap
-from similearn.optim.comparisons import Comparisons, MarginLoss
+from similearn.optim.comparisons import Comparisons, TripletHinge
 from similearn.optim.convex import Optimum, solve
 from similearn.optim.descent import StackDescent
 from similearn.optim.local_forms import MixtureForm
-from similearn.optim.losses import hinge
 from similearn.optim.penalties import Linear, StackedFrobenius
 from similearn.optim.problem import Problem
 
@@ -59,10 +58,10 @@ class PLML(TripletLearner):
         The number of anchors, and of basis metrics.
     locality : float, default=1.0
         λ₁.
-    smoothness : float, default=100.0
-        λ₂.
-    pull_weight : float, default=1.0
-        α₁.
+    smoothness : float, default=10.0
+        λ₂. The paper's 100 leaves a few hundred rows with almost one metric.
+    pull_weight : float, default=0.3
+        α₁. The paper's is 1.
     alpha : float or "auto", default="auto"
         α, above zero. "auto" is that of `SchultzJoachims`.
     n_neighbors : int, default=3
@@ -84,8 +83,8 @@ class PLML(TripletLearner):
     Attributes
     ----------
     metric_ : LocalMahalanobis
-        It holds the training rows. `metric_.local_weights(X)` is W, and `metric_.factors` the
-        factors of the bases.
+        It holds the training rows. `metric_.local_weights(X)` is W, and `metric_.matrices(X)` the
+        Mₓ.
     anchors_ : array of shape (n_basis, n_features)
         U, in the units of X. There are fewer if X has fewer distinct rows.
     weight_objective_ : float
@@ -120,8 +119,8 @@ class PLML(TripletLearner):
         *,
         n_basis: int = 20,
         locality: float = 1.0,
-        smoothness: float = 100.0,
-        pull_weight: float = 1.0,
+        smoothness: float = 10.0,
+        pull_weight: float = 0.3,
         alpha: float | str = "auto",
         n_neighbors: int = 3,
         n_impostors: int = 3,
@@ -168,8 +167,10 @@ class PLML(TripletLearner):
             self._warn_if_short(optimum.converged, optimum.n_iter, self.max_iter)
         plain = Mahalanobis(factor=space.to_features(principal_axes(space.points).T))
         lookup = NearestMap(plain, X, weights)
-        factors = space.to_features(optimum.point)
-        self.metric_ = LocalMahalanobis(factors, [lookup], centre=np.median(X, axis=0))
+        projection, centre = space.to_features(np.eye(space.rank)), np.median(X, axis=0)
+        self.metric_ = LocalMahalanobis(
+            optimum.point, [lookup], projection=projection, centre=centre
+        )
         self.objective_, self.duality_gap_ = optimum.objective, optimum.duality_gap
         self.residual_, self.n_iter_ = optimum.residual, optimum.n_iter
         return self
@@ -202,7 +203,7 @@ class PLML(TripletLearner):
         dtype = working_dtype(self.tol, np.sqrt(space.points.var(axis=0).sum()))
         mixture = sparse.csr_array(weights)[pairs.left]
         form = MixtureForm(space.points.astype(dtype), *ends, mixture, workers)
-        loss, penalty = MarginLoss(form, pairs, hinge, 1.0), StackedFrobenius(alpha)
+        loss, penalty = TripletHinge(form, pairs), StackedFrobenius(alpha)
         pull = Linear(self.pull_weight, form.scatter(*ends, 1.0 * (pairs.pair_weights(+1) > 0)))
 
         bends = curvature_weights(space.points, pairs, 1.0)
@@ -210,5 +211,7 @@ class PLML(TripletLearner):
         start = np.array([near_identity(scatters.sum(axis=0) / bends.sum())] * len(scatters))
         ridge = penalty.stiffness * alpha + 1e-6 * bends.sum()
         descent = StackDescent(scatters + ridge * identity, bends.sum() / 10)
-        problem = Problem([loss, pull, penalty], loss.exact(0 * start)[0])
+        problem = Problem(
+            [loss, pull, penalty], loss.exact(0 * start)[0], floor=pairs.weights.mean() / 10
+        )
         return solve(problem, descent, start, self.max_iter, self.tol, report, prune=False)

@@ -11,7 +11,7 @@ from similearn._utils.memory import check_memory, row_blocks, slices
 from similearn._utils.parallel import thread_count
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Seed
-from similearn._utils.validation import check_count, check_flag
+from similearn._utils.validation import check_count, check_flag, warn
 from similearn.constraints import Pairs
 from similearn.learners._maps import standardiser
 from similearn.learners._supervision import count_to_draw, random_pairs, usable_of_both_signs
@@ -20,7 +20,7 @@ from similearn.learners.base import Description
 from similearn.metrics import ForestDistance, Mapped
 from similearn.search.listed import closeness
 
-_MOST_DRAWN, _MOST_SCORED = 100_000, 10_000
+_MOST_DRAWN, _MOST_SCORED, _MOST_FEATURES = 100_000, 10_000, 10_000
 
 
 class RFD(VectorLearner):
@@ -78,6 +78,9 @@ class RFD(VectorLearner):
         exemptions={
             "sparse": "the position of a pair is taken among centred rows, which are dense",
             "one sign": "a classifier of pairs needs both of its classes",
+            "oblique signal": "a split reads one feature, so it cannot cancel noise between two",
+            "dense signal": "a split reads one feature, and few rows support few splits",
+            "wide": "it would hold 2d features of every pair, and learn nothing from them",
         },
     )
 
@@ -110,6 +113,7 @@ class RFD(VectorLearner):
         check_count(self.n_estimators, "n_estimators")
         check_flag(self.position, "position")
         X, kind = self._check_fit_input(X, y)
+        self._check_width(*X.shape)
         if kind == "labels":
             X, labels = self._labelled_rows(X, y)
             n_pairs = count_to_draw(labels, self.n_constraints, most=_MOST_DRAWN)
@@ -128,6 +132,13 @@ class RFD(VectorLearner):
         errors = closeness(distance, points, pairs.indices[scored]) + ~pairs.similar[scored]
         self.objective_ = float(np.average(errors**2, weights=pairs.weights[scored]))
         return self
+
+    def _check_width(self, n_rows: int, width: int) -> None:
+        cure = "Use PCA or a linear learner before it, in a Pipeline."
+        if width > _MOST_FEATURES:
+            raise MemoryError(f"RFD takes at most {_MOST_FEATURES} features. {cure}")
+        if width > n_rows > 1:
+            warn(f"RFD learns little from {n_rows} rows of {width} features. {cure}")
 
     def _features(self, points: Array, pairs: Pairs) -> Array:
         n_pairs, width = pairs.n_constraints, points.shape[1]

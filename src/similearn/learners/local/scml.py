@@ -25,9 +25,10 @@ from similearn.learners.mahalanobis._space import WorkingSpace, check_solver_mem
 from similearn.metrics import ColumnMap, KernelPCAMap, LocalMahalanobis, Mahalanobis, NetworkMap
 from similearn.optim.comparisons import Comparisons
 from similearn.optim.lbfgs import minimize
+from similearn.optim.projections import triangular_factor
 
 from ._discriminant_basis import discriminant_basis
-from ._global_composition import GlobalComposition
+from ._global_composition import GlobalComposition, balanced_comparisons
 from ._local_composition import NORM_WIDTH, LocalComposition
 from ._triplets import TripletLearner
 
@@ -146,6 +147,7 @@ class SCML(_TaskEmbedding, Embedding, TripletLearner):
         exemptions={
             "sparse": "its basis is of dense directions, fitted to centred rows",
             "one sign": "a triplet is made of a similar and a dissimilar pair",
+            "same digits": "nearly parallel directions leave its linear program almost flat",
         },
     )
 
@@ -201,11 +203,11 @@ class SCML(_TaskEmbedding, Embedding, TripletLearner):
             space = WorkingSpace(X, standardise=self.scale == "auto")
             check_solver_memory(len(tasks.classes) * space.rank, space.rank, "Use fewer tasks")
             triplets, basis = self._triplets_and_basis(space, y, tasks)
-            pairs = Comparisons(triplets, ordered=True)
+            pairs = balanced_comparisons(triplets, tasks.codes, ordered=self.form == "local")
             space.magnify(1 / np.sqrt(typical_square(space.points, pairs.left, pairs.right)))
             dtype = working_dtype(self.tol, np.sqrt(space.points.var(axis=0).sum()))
             problem = GlobalComposition(
-                space.points.astype(dtype), basis, triplets, tasks.codes, workers
+                space.points.astype(dtype), basis, pairs, tasks.codes, workers
             )
             automatic = auto_alpha("trace", triplets, space.rank, problem.collapse_limit())
             alpha, self.alpha_ = given_alpha(self.alpha, automatic, space.unit_conversion(1))
@@ -252,7 +254,7 @@ class SCML(_TaskEmbedding, Embedding, TripletLearner):
     ) -> None:
         def metric(row: Array, n_components: float | None) -> Mahalanobis:
             factor = without_zero_rows(np.sqrt(row)[:, None] * basis)
-            return Mahalanobis(factor=space.components(np.linalg.qr(factor, "r"), n_components))
+            return Mahalanobis(factor=space.components(triangular_factor(factor), n_components))
 
         self.metric_ = shared = metric(weights.mean(axis=0), self.n_components)
         self.weights_ = weights[0] if task_names is None else weights
@@ -283,9 +285,9 @@ class SCML(_TaskEmbedding, Embedding, TripletLearner):
         problem = LocalComposition(space.points @ basis.T, features, pairs, alpha, dtype, workers)
 
         start = np.r_[np.zeros((axes.n_outputs, len(basis))), [np.sqrt(weights) + NORM_WIDTH]]
-        size = problem(start)[0]
+        size = max(problem(start)[0], pairs.weights.mean())
         found, self.n_iter_, converged = minimize(
-            problem, start, self.max_iter, self.tol / 10, size, report
+            problem, start, self.max_iter, self.tol / 2, size, report
         )
         self._warn_if_short(converged, self.n_iter_, self.max_iter)
         norms = np.linalg.norm(found.point, axis=0)

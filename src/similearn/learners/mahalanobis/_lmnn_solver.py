@@ -8,6 +8,7 @@ import numpy as np
 from similearn._utils.progress import Report
 from similearn._utils.typing import Array
 from similearn.optim.lbfgs import LBFGS
+from similearn.optim.projections import triangular_factor
 from similearn.optim.solution import Solution
 
 from ._lmnn_problem import MarginProblem
@@ -149,5 +150,5 @@ def _raise_rank(descent: _Descent, A: Array) -> Array | None:
         return None
     # Go as far as would gain twice the slack if the objective were linear.
     additions = axes.mT * np.sqrt(2 * slack * falls / np.vdot(falls, falls))[..., None]
-    wider = np.linalg.qr(np.concatenate([A, additions], axis=-2), mode="r")
+    wider = triangular_factor(np.concatenate([A, additions], axis=-2))
     return wider if descent.evaluate(wider) < value - slack else None

@@ -34,7 +34,7 @@ class Booster:
         self._margin, self._last_scanned = margin, np.inf
         start = (start - start.mean(axis=0)) / np.sqrt(margin)
         dtype = working_dtype(1e-3, np.sqrt(start.var(axis=0).sum()))
-        self._form = EmbeddingForm(*start.shape, dtype, pairs.workers)
+        self._form = EmbeddingForm(len(start), start.shape[1], dtype, pairs.workers)
         self.embedding = self._form.embedding[:, : start.shape[1]]
         self.embedding[:] = start
         self.refresh()

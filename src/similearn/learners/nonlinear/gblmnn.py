@@ -43,8 +43,9 @@ class GBLMNN(Coordinates, LargeMarginPasses):
     number of trees, which may be zero, and the model is then fitted again on all the rows.
 
     Departures from the published method: the step ηₜ is halved until the objective falls; the
-    hinge's corner is rounded; splits are among 64 quantiles of each feature; and with more than 16
-    dimensions, splits are judged on a random projection of the gradient to 16.
+    hinge's corner is rounded; splits are among up to 64 quantiles of each feature; a tree sees at
+    most 512 features, drawn at random; and with more than 16 dimensions, splits are judged on a
+    random projection of the gradient to 16.
 
     Parameters
     ----------
@@ -113,6 +114,7 @@ class GBLMNN(Coordinates, LargeMarginPasses):
         exemptions={
             "sparse": "it starts from LMNN, which whitens the data and makes every row dense",
             "row order": "the rows that it holds out are drawn at random",
+            "same digits": "a greedy split turns a rounding error into another tree",
         },
     )
 

@@ -14,7 +14,7 @@ from similearn._utils.labels import encode_labels
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn._utils.validation import check_count, check_features
-from similearn.constraints import Constraints, TwoSided
+from similearn.constraints import TwoSided
 from similearn.learners._embedding import Coordinates, OnlyForDistances
 from similearn.learners._kernel import draw_landmarks, resolve_kernel, takes_vectors
 from similearn.learners._maps import Maps, standardiser
@@ -92,7 +92,6 @@ class KernelMetric(OnlyForDistances, Coordinates, MetricLearner):
         global_optimum=True,
         cost="O(p³ + n p²) once for p landmarks, then the learner's",
         reference="Chatpatanasiri, Korsrilabutr, Tangchanachaianan and Kijsirikul (2010)",
-        exemptions={},
     )
 
     def __init__(
@@ -177,7 +176,7 @@ class KernelMetric(OnlyForDistances, Coordinates, MetricLearner):
         X = check_features(self, X, reset=False) if is_vectors else X
         return self.metric_.features(X)  # type: ignore[attr-defined]
 
-    def _embed(self, features: Matrix) -> Array:
+    def _final_map(self, features: Matrix) -> Array:
         return np.asarray(self.learner_.transform(features))
 
     @property
@@ -206,9 +205,7 @@ class KernelMetric(OnlyForDistances, Coordinates, MetricLearner):
 
 
 def _supervised_rows(y: Any, kind: str, n_rows: int) -> Array:
-    if isinstance(y, Constraints):
-        return np.unique(y.indices)
-    if kind == "multilabel":
+    if kind != "labels":
         return np.arange(n_rows)
     labels = encode_labels(y)
     labels.require_contrast()

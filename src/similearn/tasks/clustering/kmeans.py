@@ -8,11 +8,10 @@ from scipy import sparse
 from sklearn.cluster import KMeans, kmeans_plusplus
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import row_norms
-from threadpoolctl import ThreadpoolController
 
 from similearn._utils.labels import averaging, class_means
 from similearn._utils.memory import check_memory
-from similearn._utils.parallel import Workers
+from similearn._utils.parallel import Workers, openmp
 from similearn._utils.progress import Report
 from similearn._utils.typing import Array, Matrix
 from similearn.metrics import Euclidean, Mapped, Metric
@@ -71,11 +70,10 @@ def kmeans(
     means = Means(_narrow_indices(points) if sparse.issparse(points) else points - origin, tol)
 
     if links is None:
-        openmp = ThreadpoolController().select(user_api="openmp")
 
         def run(seed: int) -> Partition:
             # Its rounding depends on the number of threads, so they go to the starts instead.
-            with openmp.limit(limits=1):
+            with openmp().limit(limits=1):
                 return _unconstrained(means, n_clusters, seed, max_iter, tol)
     else:
         alternation = Alternation(means, links, max_iter)
