@@ -225,6 +225,7 @@ def test_verbose_shows_progress_on_standard_error(record, data, capsys):
         ("landmarks", 0),
         ("n_axes", 0),
         ("n_basis", 0),
+        ("n_anchors", 0),
         ("n_clusters", 0),
     ],
 )

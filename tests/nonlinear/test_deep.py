@@ -218,21 +218,57 @@ def test_mistakes(settings, message):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-def test_on_a_gpu():
-    model = sl.LSMD(device="cuda", random_state=0).fit(*planted())
+@pytest.mark.parametrize(
+    "settings", [{}, {"network": "conv", "image_shape": (2, 3)}, {"network": own_module()}]
+)
+def test_on_a_gpu(settings):
+    model = sl.DeepNCA(device="cuda", reconstruction=0.01, learning_rate=0.005, **settings)
+    model.set_params(**QUICK | {"max_iter": 40}).fit(*planted())
     assert model.score(*planted(seed=1)) > 0.9
 
 
 def test_early_stopping_keeps_the_best_epoch():
-    X, y = planted(400)
+    X, y = overlapping(n=600, d=10)
+    X = np.c_[X, np.random.default_rng(1).normal(size=(600, 30))]
     model = sl.DDML(random_state=0).fit(X, y)
     scores = model.validation_scores_
-    assert len(scores) == model.n_iter_ + 1 < 300
-    assert scores[model.best_epoch_] == scores.max() > scores[0]
+    assert 0 < model.best_epoch_ < model.n_iter_ == len(scores) - 1 < 300
+    assert scores[model.best_epoch_] == scores.max()
     with pytest.warns(match="max_iter"):
-        cut = sl.DDML(random_state=0, max_iter=min(model.best_epoch_, model.n_iter_ - 1)).fit(X, y)
-    if model.best_epoch_ < model.n_iter_:
-        assert_array_equal(cut.transform(X), model.transform(X))
+        cut = sl.DDML(random_state=0, max_iter=model.best_epoch_).fit(X, y)
+    assert_array_equal(cut.transform(X), model.transform(X))
+
+
+def test_frozen_parts_stay_as_they_are():
+    module = own_module()
+    module[:2].requires_grad_(False)
+    trained = sl.LSMD(network=module, **QUICK).fit(*planted()).metric_.maps[-1].module
+    assert torch.equal(trained[1].running_mean, module[1].running_mean)
+    assert not torch.equal(trained[4].weight, module[4].weight)
+
+
+@pytest.mark.parametrize("shape", [(9, 8, 5), (5, 9, 8), (4, 4, 3)])
+def test_the_shorter_end_axis_is_the_channels(shape):
+    places = convolutional(shape, 2, "relu", np.random.default_rng(0))[0][1]
+    assert places.shape[2] == min(shape)
+
+
+def test_verification_of_images():
+    digits = load_digits()
+    images, y = digits.images[:400], digits.target[:400]
+    verifier = sl.PairVerifier(sl.DDML(network="conv", **QUICK), random_state=0).fit(images, y)
+    assert verifier.score(images, sl.sample_pairs(y, 500, random_state=0)) > 0.75
+    with pytest.raises(ValueError, match="network='conv'"):
+        sl.DDML().fit(images, y)
+
+
+def test_classes_of_two_are_held_out_whole():
+    labels = np.arange(200) // 2
+    training, held = hold_out(encode_labels(labels), 0.1, np.random.default_rng(0))
+    queries, references = np.split(held.codes, [held.n_queries])
+    assert len(queries) == 25
+    assert np.isin(queries, references).all()
+    assert not np.isin(queries, training.codes).any()
 
 
 def test_a_start_that_training_only_spoils_is_kept_with_a_warning():

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import make_classification
 from sklearn.tree import DecisionTreeRegressor
 
 import similearn as sl
@@ -83,6 +84,24 @@ def test_stops_at_the_best_held_out_score():
     assert len(scores) == scores.argmax() + 4 < 100
     assert scores[model.n_estimators_ // 10] == scores.max()
     assert len(model.metric_.maps[0].leaves) == model.n_estimators_
+
+
+def test_the_held_out_score_is_not_that_of_training_rows():
+    X, y = make_classification(1500, 40, n_informative=6, n_classes=4, random_state=0)
+    model = sl.GBLMNN(n_estimators=10, validation_fraction=0.3, random_state=0).fit(
+        X[:400], y[:400]
+    )
+    assert (
+        model.validation_scores_[0]
+        < accuracy(model.metric_, X[:400], y[:400], X[400:], y[400:]) + 0.08
+    )
+
+
+@pytest.mark.filterwarnings("ignore:Fewer than 4 members")
+def test_classes_of_two_stop_early():
+    rng = np.random.default_rng(0)
+    X = np.repeat(rng.normal(size=(100, 5)), 2, axis=0) + 0.3 * rng.normal(size=(200, 5))
+    assert sl.GBLMNN(random_state=0).fit(X, np.arange(200) // 2).n_estimators_ < 500
 
 
 def test_trees_recover_what_a_reduction_loses():

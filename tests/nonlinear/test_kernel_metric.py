@@ -34,7 +34,7 @@ from support.properties import check_metric
 )
 def test_a_linear_kernel_gives_the_linear_learner(learner, scale):
     (X, y), new = overlapping(n=45, d=4), overlapping(n=10, d=4, seed=1)[0]
-    X, new = X * [1, 2, 3, 4] + 5, new * [1, 2, 3, 4] + 5
+    X, new = X * [1, 2, 3, 4] + 1e6, new * [1, 2, 3, 4] + 1e6
     wrapped = sl.KernelMetric(learner, kernel=LinearKernel(), scale=scale).fit(X, y)
     plain = learner.set_params(scale=scale).fit(X, y)
     assert_allclose(wrapped.metric_.pairwise(new, X), plain.metric_.pairwise(new, X), rtol=5e-3)
@@ -87,6 +87,7 @@ def test_string_kernels(kernel, tmp_path):
     assert accuracy(model.metric_, X, y, *test) > 0.1 + accuracy(
         sl.metrics.Levenshtein(), X, y, *test
     )
+    assert sl.PairVerifier(model, random_state=0).fit(X, y).metric_.input_kind == "string"
     sl.save(model, tmp_path / "model.slm")
     assert_array_equal(sl.load(tmp_path / "model.slm").transform(test[0]), model.transform(test[0]))
 

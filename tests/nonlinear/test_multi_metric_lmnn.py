@@ -38,7 +38,7 @@ def test_reaches_the_convex_optimum(clusters, alpha):
     X, y = overlapping(n=15, d=2)
     settings = {"alpha": alpha, "scale": None, "tol": 1e-6, "n_neighbors": 2}
     model = sl.MultiMetricLMNN(clusters=clusters, random_state=0, **settings).fit(X, y)
-    own, targets = model.reference_info_.astype(int), target_pairs(X, y, 2)
+    own, targets = model.metric_.local_weights(X).argmax(axis=1), target_pairs(X, y, 2)
     euclidean = np.eye(2) / np.mean([np.sum((X[i] - X[j]) ** 2) for i, j in targets])
     single = sl.LMNN(**settings).fit(X, y).metric_.matrix()
 
@@ -75,6 +75,21 @@ def test_the_metric_is_the_references():
         assert metric(query, X[0], reference_info=named) == pytest.approx(expected)
     with pytest.raises(ValueError, match="reference_info names 'd'"):
         metric(query, X[0], reference_info="d")
+
+
+def test_references_can_be_added_with_or_without_labels():
+    (X, y), (new, new_y) = planted(), planted(20, seed=1)
+    search = sl.NeighborSearch(sl.MultiMetricLMNN()).fit(X, y)
+    search.add(new[:10]).add(new[10:], reference_info=new_y[10:])
+    info = [*y, *[None] * 10, *new_y[10:]]
+    expected = sl.top_k(search.metric_, X + 1, np.r_[X, new], reference_info=info)[1]
+    assert_array_equal(search.kneighbors(X + 1)[1], expected)
+
+
+def test_labels_are_not_taken_for_clusters():
+    X, y = planted()
+    metric = sl.MultiMetricLMNN(clusters=3, random_state=0).fit(X, y).metric_
+    assert_array_equal(metric.pairwise(X, X, reference_info=y), metric.pairwise(X, X))
 
 
 def test_tasks_pass_the_labels_on_unless_the_learner_is_frozen():

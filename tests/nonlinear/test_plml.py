@@ -16,7 +16,7 @@ EXACT = {"scale": None, "tol": 1e-6, "max_iter": 20_000, "random_state": 0}
 @pytest.mark.parametrize(("locality", "smoothness"), [(1.0, 100.0), (0.1, 0.5), (0.3, 0.0)])
 def test_weights_reach_the_convex_optimum(locality, smoothness):
     X, y = overlapping(n=30)
-    model = sl.PLML(n_basis=4, locality=locality, smoothness=smoothness, **EXACT).fit(X, y)
+    model = sl.PLML(n_anchors=4, locality=locality, smoothness=smoothness, **EXACT).fit(X, y)
     unit = np.sqrt(X.var(axis=0).sum())
     points, anchors = ((rows - X.mean(axis=0)) / unit for rows in (X, model.anchors_))
     graph = kneighbors_graph(X, 6).toarray()
@@ -35,14 +35,14 @@ def test_weights_reach_the_convex_optimum(locality, smoothness):
     assert model.weight_objective_ == pytest.approx(best, rel=1e-5)
 
 
-@pytest.mark.parametrize(("n_basis", "pull_weight"), [(3, 0.2), (3, 0.0), (1, 1.0)])
-def test_bases_reach_the_convex_optimum(n_basis, pull_weight):
+@pytest.mark.parametrize(("n_anchors", "pull_weight"), [(3, 0.2), (3, 0.0), (1, 1.0)])
+def test_bases_reach_the_convex_optimum(n_anchors, pull_weight):
     """With one basis, this is LMNN on the given triplets with a Frobenius penalty."""
     X, y = tiny("triplets")
-    settings = {"n_basis": n_basis, "pull_weight": pull_weight, "alpha": 0.7, "smoothness": 0.1}
+    settings = {"n_anchors": n_anchors, "pull_weight": pull_weight, "alpha": 0.7, "smoothness": 0.1}
     model = sl.PLML(**settings, **EXACT).fit(X, y)
     W, (near, far) = model.metric_.local_weights(X), near_and_far(y)
-    assert np.ptp(W, axis=0).max() > 0.5 or n_basis == 1
+    assert np.ptp(W, axis=0).max() > 0.5 or n_anchors == 1
 
     def objective(bases):
         def local(pairs):
@@ -51,10 +51,10 @@ def test_bases_reach_the_convex_optimum(n_basis, pull_weight):
             )
 
         loss = y.weights @ cp.pos(1 + local(near) - local(far))
-        pull = pull_weight * cp.sum(local(np.unique(near, axis=0)))
+        pull = pull_weight * y.weights.mean() * cp.sum(local(np.unique(near, axis=0)))
         return loss + pull + 0.7 * sum(cp.sum_squares(M) for M in bases)
 
-    best = minimum(objective([cp.Variable((3, 3), PSD=True) for _ in range(n_basis)]))
+    best = minimum(objective([cp.Variable((3, 3), PSD=True) for _ in range(n_anchors)]))
     factors = model.metric_.factors @ model.metric_.projection
     assert_optimal(model, objective([cp.Constant(L.T @ L) for L in factors]).value, best)
 

@@ -94,6 +94,29 @@ def test_each_task_gets_its_own_metric():
     assert not hasattr(model.fit(X, y), "metrics_")
 
 
+def test_tasks_are_scored_apart():
+    (X, y, tasks), new = conflicting_tasks(), conflicting_tasks(seed=1)
+    model = sl.SCML(random_state=0).fit(X, y, sample_task=tasks)
+    own = [
+        sl.evaluation.comparison_accuracy(model.metrics_[t], new[0][tasks == t], new[1][tasks == t])
+        for t in (0, 1)
+    ]
+    assert model.score(*new[:2], sample_task=tasks) == pytest.approx(np.mean(own))
+    with pytest.raises(ValueError, match="needs sample_task"):
+        model.score(X, y)
+
+
+def test_local_alpha_is_in_the_units_of_x_and_can_collapse():
+    X, y = planted()
+    model = sl.SCML(form="local", n_basis=20, scale=None, random_state=0).fit(X / 1000, y)
+    objective = model.objective_
+    assert model.set_params(alpha=model.alpha_).fit(X / 1000, y).objective_ == pytest.approx(
+        objective, rel=0.01
+    )
+    with pytest.warns(sl.DataWarning, match="collapsed"):
+        model.set_params(alpha=1e6).fit(X, y)
+
+
 def test_one_task_is_the_global_problem():
     X, y = planted()
     one = sl.SCML(random_state=0).fit(X, y, sample_task=["only"] * 150)

@@ -15,7 +15,7 @@ from similearn.search import ReferenceIndex
 
 #: A share of few rows is raised towards this many, up to a quarter of them.
 _ENOUGH = 50
-_MAX_QUERIES, _MAX_REFERENCES = 4000, 20_000
+_MAX_QUERIES, _MAX_REFERENCES, _MANY_CLASSES = 4000, 20_000, 8
 _VOTES = np.array([7, 6, 5, 3, 2, 1, 1]) / 25
 #: A lead of this share of the votes counts as a sure win.
 _SURE_LEAD = 0.3
@@ -69,17 +69,25 @@ def _count(share: float, total: int) -> int:
 def _hold_out_labels(
     labels: Labels, share: float, rng: np.random.Generator
 ) -> tuple[Labels, HeldOut | None]:
-    """Evenly from the classes, each of which keeps two rows."""
+    """Evenly from the classes, each of which keeps two rows; if they are too small, whole ones."""
     rows = rng.permutation(labels.order)
     rows = rows[np.argsort(labels.codes[rows], kind="stable")]
-    spare = rows[np.arange(len(rows)) - labels.starts[labels.codes[rows]] >= 2]
-    if (count := min(_count(share, len(rows)), len(spare), _MAX_QUERIES)) < 2:
+    ranks = np.arange(len(rows)) - labels.starts[labels.codes[rows]]
+    spare, linked = rows[ranks >= 2], np.flatnonzero(labels.sizes > 1)
+    count = min(_count(share, len(rows)), _MAX_QUERIES)
+    if len(spare) < count and len(linked) >= _MANY_CLASSES:
+        chosen = rng.choice(linked, min(-(-count // 2), len(linked) - 2), replace=False)
+        is_held = np.isin(labels.codes[rows], chosen)
+        queries, mates = rows[is_held & (ranks == 0)], rows[is_held & (ranks > 0)]
+    elif (count := min(count, len(spare))) > 1:
+        queries, mates = spare[np.linspace(0, len(spare) - 1, count).round().astype(int)], rows[:0]
+    else:
         return labels, None
-    held = spare[np.linspace(0, len(spare) - 1, count).round().astype(int)]
     codes = labels.codes.copy()
-    codes[held] = -1
-    rows = np.r_[held, rng.permutation(np.flatnonzero(codes >= 0))[:_MAX_REFERENCES]]
-    return Labels(labels.classes, codes), HeldOutLabels(rows, labels.codes[rows], count)
+    codes[queries] = codes[mates] = -1
+    others = rng.permutation(np.flatnonzero(codes >= 0))[:_MAX_REFERENCES]
+    rows = np.r_[queries, rng.permutation(np.r_[mates, others])]
+    return Labels(labels.classes, codes), HeldOutLabels(rows, labels.codes[rows], len(queries))
 
 
 def _hold_out_constraints(

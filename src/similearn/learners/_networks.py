@@ -120,7 +120,7 @@ def convolutional(
     places = np.arange(np.prod(shape)).reshape(shape)
     if places.ndim == 2:
         places = places[..., None]
-    elif not shape[-1] <= 4 < shape[0]:
+    elif shape[0] <= shape[-1]:
         places = np.moveaxis(places, 0, -1)
     (height, width, depth), layers = places.shape, list[Layer]([("image", places)])
     channels = list(_CHANNELS)

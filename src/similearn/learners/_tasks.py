@@ -5,8 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from similearn._utils.items import take
 from similearn._utils.labels import Labels, encode_labels
-from similearn._utils.typing import Array
+from similearn._utils.typing import Array, Matrix
+from similearn.constraints import Constraints
+from similearn.constraints.checks import check_supervision
+from similearn.evaluation import comparison_accuracy
+from similearn.metrics import Metric
 
 
 def _encoded(sample_task: Any, n_rows: int) -> Labels:
@@ -54,10 +59,26 @@ def task_numbers(sample_task: Any, names: list[Any], n_rows: int) -> Array:
     """For new rows, the place of each one's task among the `names` that were fitted."""
     if sample_task is None:
         raise ValueError(
-            "This model was fitted on several tasks, so transform needs sample_task. A Pipeline "
-            "passes it on only with metadata routing. For the shared metric, use metric_.transform."
+            "This model was fitted on several tasks, so it needs sample_task. A Pipeline or a "
+            "search passes it on only with metadata routing. For the shared metric, use metric_."
         )
     tasks = _encoded(sample_task, n_rows)
     if unknown := [name for name in tasks.classes.tolist() if name not in names]:
         raise ValueError(f"sample_task names {unknown[0]!r}, and the fitted tasks are {names}.")
     return np.array([names.index(name) for name in tasks.classes.tolist()])[tasks.codes]
+
+
+def score_by_task(
+    metrics: dict[Any, Metric], X: Matrix, y: Any, sample_weight: Any, sample_task: Any
+) -> float:
+    """The mean of the tasks' scores, weighted by their numbers of rows."""
+    check_supervision(X, y)
+    numbers, scores = task_numbers(sample_task, list(metrics), X.shape[0]), []
+    for number, metric in enumerate(metrics.values()):
+        if len(rows := np.flatnonzero(numbers == number)):
+            own = y[rows] if isinstance(y, Constraints) else take(y, rows)
+            score = comparison_accuracy(
+                metric, X[rows], own, sample_weight=take(sample_weight, rows)
+            )
+            scores.append(score * len(rows))
+    return sum(scores) / len(numbers)

@@ -93,6 +93,6 @@ class MiniBatchLearner(VectorLearner):
         if not np.isfinite(loss):
             raise ValueError(
                 f"{type(self).__name__}'s loss became NaN or infinite in epoch {number}. "
-                "Lower learning_rate, or scale X."
+                "Lower learning_rate, scale X, or give a module at least float32."
             )
         return loss

@@ -42,12 +42,15 @@ class VectorLearner(MetricLearner):
         """Keep what the solver reports, and warn if it fell short or found nothing to learn."""
         self._warn_if_short(optimum.converged, optimum.n_iter, self.max_iter)
         if not optimum.point.any():
-            warn(
-                f"{type(self).__name__}'s metric has collapsed to zero: no direction meets the "
-                "constraints well enough. Lower any alpha above 0, or use other features."
-            )
+            self._warn_of_collapse()
         self.objective_, self.residual_ = optimum.objective, optimum.residual
         self.n_iter_ = optimum.n_iter
+
+    def _warn_of_collapse(self) -> None:
+        warn(
+            f"{type(self).__name__}'s metric has collapsed to zero: no direction meets the "
+            "constraints well enough. Lower any alpha above 0, or use other features."
+        )
 
     def _labelled_rows(
         self, X: Matrix, y: Any, needed: int = 2, unlabeled_label: Any = None

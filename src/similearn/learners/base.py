@@ -82,6 +82,11 @@ class MetricLearner(BaseEstimator):
         tags.target_tags.multi_output = "multilabel" in self.description.supervision
         return tags
 
+    @property
+    def _input_kind(self) -> str:
+        """The description's, unless the parameters allow other items."""
+        return self.description.input_kind
+
     def _check_shared_parameters(self) -> None:
         """Those of the library's shared names that this learner has, whether or not y uses them."""
         given = self.get_params(deep=False)

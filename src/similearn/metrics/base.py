@@ -40,6 +40,8 @@ class Metric(Frozen, ABC):
     triangle_inequality: bool = False
     input_kind: str = "any"
     _thread_safe: bool = True
+    #: Whether an item's side information may be None.
+    _info_is_optional: bool = False
     #: How many queries a thread of a search takes at a time.
     _query_block: int = 256
 

@@ -80,7 +80,7 @@ class LocalMahalanobis(VectorMetric):
     (8.0, 24.0)
     """
 
-    non_negative = True
+    non_negative = _info_is_optional = True
 
     def __init__(
         self,
@@ -149,7 +149,8 @@ class LocalMahalanobis(VectorMetric):
     def _weights_of(self, vectors: Array, info: Items) -> Array:
         if info is None or self.names is None:
             return self.local_weights(vectors)
-        numbers = {name: number for number, name in enumerate(self.names.tolist())}
+        numbers = {name: number for number, name in enumerate(self.names)}
+        numbers |= {name: number for number, name in enumerate(self.names.tolist())}
         try:
             named = np.array([-1 if is_missing(name) else numbers[name] for name in info], int)
         except KeyError as error:

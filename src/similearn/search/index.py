@@ -82,14 +82,18 @@ class ReferenceIndex(Frozen):
 
     def extended(self, items: Items, info: Items = None) -> Self:
         """A new index with `items` after the present ones, which are not encoded again."""
-        if (info is None) != (self.info is None):
-            raise ValueError("Give reference_info for all the references or for none.")
+        known = self.info
+        if (info is None) != (known is None):
+            if not self.metric._info_is_optional:
+                raise ValueError("Give reference_info for all the references or for none.")
+            known = [None] * len(self) if known is None else known
+            info = [None] * count(items) if info is None else info
         added = self.metric._encode_side(items, info, query=False)
         if self.metric.input_kind == "vector" and items.shape[1] != self.items.shape[1]:
             raise ValueError(f"New references must have {self.items.shape[1]} features.")
         index = object.__new__(type(self))
         index.metric, index.items = self.metric, concatenate([self.items, items])
-        index.info = None if info is None else concatenate([self.info, info])
+        index.info = None if info is None else concatenate([known, info])
         index._encoded = concatenate([self._encoded, added])
         return index
 

@@ -193,7 +193,7 @@ class PairVerifier(MetricTask):
         self, X: Items, y: Any, pairs: Pairs, rng: np.random.RandomState, params: dict[str, Any]
     ) -> Pairs:
         """Fit the learner on some items; return pairs among the others, as rows of X."""
-        kind = self.metric.description.input_kind if isinstance(self.metric, MetricLearner) else ""
+        kind = self.metric._input_kind if isinstance(self.metric, MetricLearner) else ""
         if kind in _CHECKS and not isinstance(X, TwoSided):
             _CHECKS[kind](X)  # Whole, so that an error names the row of X.
         supervision = y if isinstance(y, Pairs) else encode_labels(y)

@@ -37,7 +37,7 @@ PARAMETERS = """network : "mlp", "conv" or torch.nn.Module, default="mlp"
         "mlp" is a perceptron beside a linear shortcut, which starts as PCA. "conv" is two 3 x 3
         convolutions of 16 and 32 channels, each pooled, and a hidden layer of 128, all with batch
         normalisation. A module must map a batch of items to a row each; a copy is trained, and a
-        model file cannot hold it.
+        model file cannot hold it. Its parts whose weights are all frozen stay in evaluation mode.
     n_components : int, default=64
         The dimension of a default network's embedding. It may exceed n_features.
     hidden_layer_sizes : tuple of int, default=(256, 256)
@@ -46,8 +46,8 @@ PARAMETERS = """network : "mlp", "conv" or torch.nn.Module, default="mlp"
         Of a default network.
     image_shape : tuple of int, optional
         For "conv" or a module, the shape of the item that a row of X holds. X may instead have that
-        shape after its first axis. "conv" takes (height, width), with any channels first or last,
-        and by default a square.
+        shape after its first axis. "conv" takes (height, width), by default a square; of three
+        axes, the shorter of the first and the last is the channels.
     alpha : float or "auto", default="auto"
         α, in a penalty α ‖weights‖² / 2n beside the mean loss, for n rows. "auto" is about 0.5,
         and up to 5.5 with few rows for their width.
@@ -112,6 +112,10 @@ class DeepLearner(Coordinates, MiniBatchLearner):
         """Between two typical rows. It also checks the loss's parameters."""
         raise NotImplementedError
 
+    @property
+    def _input_kind(self) -> str:
+        return "vector" if self.network == "mlp" else "array"
+
     def _prepare(self, trainee: Any, width: int, rng: np.random.Generator) -> None:
         """Anything more that the loss needs."""
 
@@ -158,7 +162,12 @@ class DeepLearner(Coordinates, MiniBatchLearner):
         shape = (
             None if self.image_shape is None else tuple(np.atleast_1d(self.image_shape).tolist())
         )
-        if self.network != "mlp" and len(given := np.shape(X)[1:]) > 1:
+        if len(given := X.shape[1:] if hasattr(X, "shape") else np.asarray(X).shape[1:]) > 1:
+            if self.network == "mlp" or shape not in (None, given):
+                raise ValueError(
+                    f"X holds items of shape {tuple(given)}. Use network='conv' and no other "
+                    "image_shape, or reshape them to rows."
+                )
             flatten, shape = (FlatMap(given),), shape or given
             X = flatten[0].transform(self._record_columns(X, is_vectors=False))
         else:

@@ -184,6 +184,10 @@ class TorchTrainee:
     def step(self, batch: Batch, rate: float) -> float:
         if not self._module.training:
             self._module.train()
+            for part in self._module.modules():
+                is_trained = [weights.requires_grad for weights in part.parameters()]
+                if is_trained and not any(is_trained):  # Or its batch statistics would drift.
+                    part.eval()
         for group in self._optimizer.param_groups:
             group["lr"] = rate
         self._optimizer.zero_grad()

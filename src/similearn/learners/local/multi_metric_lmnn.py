@@ -23,6 +23,7 @@ from similearn.learners.mahalanobis._space import (
 )
 from similearn.learners.mahalanobis._start import fitted_rows
 from similearn.metrics import LocalMahalanobis, Mahalanobis, NearestMap
+from similearn.search import top_k
 
 from ._multi_metric_problem import MultiMetricProblem
 from ._regions import kmeans_regions
@@ -42,8 +43,8 @@ class MultiMetricLMNN(LargeMarginPasses):
     instead. The problem is convex, and with one cluster it has LMNN's solution.
 
     A reference's cluster is that of its nearest training row, or of its nearest centre, under M.
-    Give `reference_info` the references' labels to say so directly, as the tasks do when they fit
-    this learner.
+    By class, the references' labels as `reference_info` say so directly, and the tasks pass those
+    when they fit this learner.
 
     Parameters
     ----------
@@ -76,8 +77,8 @@ class MultiMetricLMNN(LargeMarginPasses):
         `metric_.matrices(X)` is the M_c of each row. By class, it holds the training rows.
     global_metric_ : Mahalanobis
         LMNN's.
-    reference_info_ : array of shape (n_samples,)
-        Each training row's class or cluster; None if it is unlabelled.
+    reference_info_ : array of shape (n_samples,), or None
+        By class, each training row's label, or None if it has none.
     objective_, duality_gap_ : float
         As in `LMNN`.
     alpha_ : float
@@ -98,9 +99,7 @@ class MultiMetricLMNN(LargeMarginPasses):
         global_optimum=True,
         cost="O(c n d² + c d³) for c metrics, and O(n² d) for each of a few scans",
         reference="Weinberger and Saul (2009)",
-        exemptions={
-            "sparse": "it whitens the data, which makes every row dense",
-        },
+        exemptions={"sparse": "it whitens the data, which makes every row dense"},
     )
 
     def __init__(
@@ -141,7 +140,7 @@ class MultiMetricLMNN(LargeMarginPasses):
             check_count(self.clusters, "clusters")
         X, _ = self._check_fit_input(X, y)
         rows, labels = self._labels_by_class(y, self.n_neighbors + 1)
-        self.reference_info_, X = np.full(len(X), None), X[rows]
+        info, X = np.full(len(X), None), X[rows]
         n_steps = (self.n_passes + 1) * self.max_iter
 
         with (
@@ -158,9 +157,9 @@ class MultiMetricLMNN(LargeMarginPasses):
             if is_share(self.n_components):
                 factor = along_principal_axes(space.points, factor, self.n_components)[0]
             self.global_metric_ = Mahalanobis(factor=space.components(factor, None))
-            clusters, names, lookup = self._partition(X, space.points @ factor.T, labels)
+            clusters, lookup = self._partition(X, space.points @ factor.T, labels)
 
-            frame, weight, offset = _merged_prior(factor, single.unit, alpha, len(names))
+            frame, weight, offset = _merged_prior(factor, single.unit, alpha, clusters.max() + 1)
             pairs = ImpostorSet(labels.starts, single.targets, self.push_weight, workers)
             problem = MultiMetricProblem(space.points @ frame.T, clusters, pairs, weight, self.tol)
             in_frame = linalg.lstsq(frame.T, factor.T, cond=0)[0].T
@@ -169,6 +168,7 @@ class MultiMetricLMNN(LargeMarginPasses):
         self._warn_if_degenerate(space, single, start)
         if start.converged:
             self._warn_if_short(found.converged, found.n_iter, self.max_iter)
+        names = labels.classes if isinstance(self.clusters, str) else None
         projection, centre = space.to_features(frame), np.median(X, axis=0)
         self.metric_ = LocalMahalanobis(
             found.factor,
@@ -178,26 +178,21 @@ class MultiMetricLMNN(LargeMarginPasses):
             centre=centre,
             names=names,
         )
-        self.reference_info_[rows] = names[clusters].tolist()
+        info[rows] = labels.classes[labels.codes].tolist()
+        self.reference_info_ = None if names is None else info
         self.objective_, self.duality_gap_ = found.objective + offset, found.duality_gap
         self.alpha_, self.n_iter_ = alpha, found.n_iter
         return self
 
-    def _partition(
-        self, X: Array, embedding: Array, labels: Labels
-    ) -> tuple[Array, Array, NearestMap]:
-        """Each row's cluster, the clusters' names, and the map from any item to its cluster."""
+    def _partition(self, X: Array, embedding: Array, labels: Labels) -> tuple[Array, NearestMap]:
+        """Each row's cluster, and the map from any item to its cluster."""
         if isinstance(self.clusters, str):
-            lookup = NearestMap(self.global_metric_, X, labels.indicator())
-            return labels.codes, labels.classes, lookup
-        clusters = kmeans_regions(embedding, self.clusters, self.random_state)
-        names = np.arange(clusters.max() + 1)
-        centres = class_means(X, clusters)
-        return (
-            clusters,
-            names,
-            NearestMap(self.global_metric_, centres, sparse.eye_array(len(names))),
-        )
+            return labels.codes, NearestMap(self.global_metric_, X, labels.indicator())
+        centres = class_means(X, kmeans_regions(embedding, self.clusters, self.random_state))
+        # k-means may stop with a few rows nearer to another centre than their own.
+        nearest = top_k(self.global_metric_, X, centres, k=1, n_jobs=1)[1][:, 0]
+        used, clusters = np.unique(nearest, return_inverse=True)
+        return clusters, NearestMap(self.global_metric_, centres[used], sparse.eye_array(len(used)))
 
 
 def _merged_prior(

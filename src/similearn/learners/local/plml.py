@@ -49,12 +49,13 @@ class PLML(TripletLearner):
 
         Σ [1 + d²(xᵢ, xⱼ) - d²(xᵢ, xₖ)]₊  +  α₁ Σ d²(xᵢ, xⱼ)  +  α Σ_b ‖M_b‖²
 
-    over the triplets (i, j, k), and their distinct near pairs (i, j). Unlike the paper, it does not
-    scale each row to length 1, and it solves the second step by L-BFGS on factors of the bases.
+    over the triplets (i, j, k), and their distinct near pairs (i, j), which have the triplets' mean
+    weight. Unlike the paper, it does not scale each row to length 1, and it solves the second step
+    by L-BFGS on factors of the bases.
 
     Parameters
     ----------
-    n_basis : int, default=20
+    n_anchors : int, default=20
         The number of anchors, and of basis metrics.
     locality : float, default=1.0
         λ₁.
@@ -85,7 +86,7 @@ class PLML(TripletLearner):
     metric_ : LocalMahalanobis
         It holds the training rows. `metric_.local_weights(X)` is W, and `metric_.matrices(X)` the
         Mₓ.
-    anchors_ : array of shape (n_basis, n_features)
+    anchors_ : array of shape (n_anchors, n_features)
         U, in the units of X. There are fewer if X has fewer distinct rows.
     weight_objective_ : float
         The value of the first step.
@@ -117,7 +118,7 @@ class PLML(TripletLearner):
     def __init__(
         self,
         *,
-        n_basis: int = 20,
+        n_anchors: int = 20,
         locality: float = 1.0,
         smoothness: float = 10.0,
         pull_weight: float = 0.3,
@@ -131,7 +132,7 @@ class PLML(TripletLearner):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.n_basis = n_basis
+        self.n_anchors = n_anchors
         self.locality = locality
         self.smoothness = smoothness
         self.pull_weight = pull_weight
@@ -148,7 +149,7 @@ class PLML(TripletLearner):
     @all_or_nothing
     def fit(self, X: Items, y: Any) -> Self:
         """Learn from the rows of X, and class labels, `Pairs` or `Triplets`."""
-        check_count(self.n_basis, "n_basis")
+        check_count(self.n_anchors, "n_anchors")
         for name in ("locality", "smoothness", "pull_weight"):
             check_real(getattr(self, name), name)
         X, y, *_ = self._rows_and_supervision(X, y)
@@ -157,7 +158,7 @@ class PLML(TripletLearner):
             progress_bar("PLML", 2 * self.max_iter, show=self.verbose) as report,
         ):
             space = WorkingSpace(X, standardise=self.scale == "auto")
-            check_solver_memory(min(self.n_basis, len(X)) * space.rank, space.rank)
+            check_solver_memory(min(self.n_anchors, len(X)) * space.rank, space.rank)
             triplets = self._triplets(space.points, y)
             weights, settled = self._fit_weights(X, space.points, report)
             optimum = self._fit_bases(space, triplets, weights, workers, report)
@@ -177,7 +178,7 @@ class PLML(TripletLearner):
 
     def _fit_weights(self, X: Array, points: Array, report: Report) -> tuple[Array, bool]:
         points = points / np.sqrt(np.vdot(points, points) / len(points))
-        regions = kmeans_regions(points, self.n_basis, self.random_state)
+        regions = kmeans_regions(points, self.n_anchors, self.random_state)
         self.anchors_, graph = class_means(X, regions), neighbour_laplacian(points, self.n_jobs)
         weights, self.weight_objective_, settled = anchor_weights(
             points, class_means(points, regions), graph, self.locality, self.smoothness,
@@ -204,7 +205,8 @@ class PLML(TripletLearner):
         mixture = sparse.csr_array(weights)[pairs.left]
         form = MixtureForm(space.points.astype(dtype), *ends, mixture, workers)
         loss, penalty = TripletHinge(form, pairs), StackedFrobenius(alpha)
-        pull = Linear(self.pull_weight, form.scatter(*ends, 1.0 * (pairs.pair_weights(+1) > 0)))
+        near = pairs.weights.mean() * (pairs.pair_weights(+1) > 0)
+        pull = Linear(self.pull_weight, form.scatter(*ends, near))
 
         bends = curvature_weights(space.points, pairs, 1.0)
         scatters, identity = form.scatter(*ends, bends), np.eye(space.rank)

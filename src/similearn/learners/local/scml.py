@@ -13,11 +13,11 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import Report, progress_bar
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_count, check_features, check_option
-from similearn.constraints import Triplets
+from similearn.constraints import Triplets, TwoSided
 from similearn.learners._embedding import Embedding
 from similearn.learners._kernel import draw_landmarks, resolve_kernel
 from similearn.learners._supervision import typical_square
-from similearn.learners._tasks import encode_tasks, split_by_task, task_numbers
+from similearn.learners._tasks import encode_tasks, score_by_task, split_by_task, task_numbers
 from similearn.learners.base import Description
 from similearn.learners.mahalanobis._penalties import auto_alpha, given_alpha
 from similearn.learners.mahalanobis._shapes import unit_directions, without_zero_rows
@@ -35,17 +35,23 @@ from ._triplets import TripletLearner
 _LANDMARKS = 500
 
 
+def _refuse_tasks(sample_task: Any) -> None:
+    if sample_task is not None:
+        raise ValueError("sample_task needs a model that was fitted with sample_task.")
+
+
 class _TaskEmbedding:
     """`transform` for the global form. It must precede `Embedding`; see `OnlyForDistances`."""
 
     form: str
-    metrics_: dict[Any, Mahalanobis]
+    metrics_: dict[Any, Any]
 
     @available_if(lambda self: self.form != "local")
     def transform(self, X: Items, sample_task: Any = None) -> Array:
         """X Lᵀ. After a fit on several tasks, each row has the L of its `sample_task`."""
         check_is_fitted(self)
         if not hasattr(self, "metrics_"):
+            _refuse_tasks(sample_task)
             return super().transform(X)  # type: ignore[misc]
         vectors = check_features(self, X, reset=False)
         numbers = task_numbers(sample_task, list(self.metrics_), vectors.shape[0])
@@ -59,6 +65,11 @@ class _TaskEmbedding:
         return images
 
     @available_if(lambda self: self.form != "local")
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the columns of `transform`."""
+        return super().get_feature_names_out(input_features)  # type: ignore[misc]
+
+    @available_if(lambda self: self.form != "local")
     def fit_transform(self, X: Items, y: Any = None, sample_task: Any = None) -> Array:
         """`fit`, then `transform`."""
         return self.fit(X, y, sample_task=sample_task).transform(X, sample_task)  # type: ignore[attr-defined]
@@ -67,9 +78,10 @@ class _TaskEmbedding:
 class SCML(_TaskEmbedding, Embedding, TripletLearner):
     """Sparse compositional metric learning: a few rank-one metrics, chosen from a large basis.
 
-    The metric is M = Σₖ wₖ bₖbₖᵀ, with w ≥ 0. The bₖ have length 1 and are Fisher's discriminants
-    among the rows around the centres of k-means. With the loss Σ [1 + d²(near) - d²(far)]₊ over the
-    triplets, there are three problems.
+    The metric is M = Σₖ wₖ bₖbₖᵀ, with w ≥ 0. The bₖ have length 1 and are Fisher's discriminants,
+    regularised, among each class's nearest rows to the centres of k-means; a class that is far from
+    a centre is left out there. With the loss Σ [1 + d²(near) - d²(far)]₊ over the triplets, there
+    are three problems.
 
     - Global: loss + α Σₖ wₖ, a linear program.
     - Multi-task, when `fit` is given `sample_task`: each task t has its own row of weights, and the
@@ -88,7 +100,7 @@ class SCML(_TaskEmbedding, Embedding, TripletLearner):
     ----------
     form : {"global", "local"}, default="global"
     n_basis : int, default=400
-        The most bₖ to make; the tasks share this number.
+        The most bₖ to make. The tasks share this number, and have at least one each.
     basis : array of shape (n_directions, n_features), optional
         The bₖ, instead. Their lengths do not matter.
     alpha : float or "auto", default="auto"
@@ -210,19 +222,27 @@ class SCML(_TaskEmbedding, Embedding, TripletLearner):
                 space.points.astype(dtype), basis, pairs, tasks.codes, workers
             )
             automatic = auto_alpha("trace", triplets, space.rank, problem.collapse_limit())
-            alpha, self.alpha_ = given_alpha(self.alpha, automatic, space.unit_conversion(1))
+            # The local penalty is on the roots of the weights. Its start takes the same α.
+            conversion = space.unit_conversion(0.5 if self.form == "local" else 1)
+            alpha, self.alpha_ = given_alpha(self.alpha, automatic, conversion)
             optimum = problem.solve(alpha, self.max_iter, self.tol, report)
-            self._record(optimum)
             self.basis_ = space.to_features(basis)
             if self.form == "local":
-                conversion = space.unit_conversion(0.5)
-                alpha, self.alpha_ = given_alpha(self.alpha, automatic, conversion)
                 self._fit_local(X, space, basis, pairs, optimum.point[0], alpha, workers, report)
             else:
                 names = None if sample_task is None else tasks.classes.tolist()
                 self._record_global(space, basis, optimum.point, names)
+                self._record(optimum)
                 self.duality_gap_ = optimum.duality_gap
         return self
+
+    def score(self, X: Items, y: Any, sample_weight: Any = None, sample_task: Any = None) -> float:
+        """The share of comparisons in order; with tasks, within each one under its own metric."""
+        if not hasattr(self, "metrics_"):
+            _refuse_tasks(sample_task)
+            return super().score(X, y, sample_weight)
+        X = check_features(self, X.stacked() if isinstance(X, TwoSided) else X, reset=False)
+        return score_by_task(self.metrics_, X, y, sample_weight, sample_task)
 
     def _check_form(self, sample_task: Any) -> None:
         check_option(self.form, "form", ("global", "local"))
@@ -244,7 +264,7 @@ class SCML(_TaskEmbedding, Embedding, TripletLearner):
             weights.append(triplets.weights)
             if self.basis is None:
                 contrasts = own if isinstance(own, Labels) else triplets
-                share = -(-n_basis // len(tasks.classes))
+                share = max(1, n_basis // len(tasks.classes))
                 bases.append(discriminant_basis(points, contrasts, share, generator))
         pooled = Triplets(np.vstack(indices), n_samples=space.n_rows, weights=np.hstack(weights))
         return pooled, np.vstack(bases) if bases else unit_directions(space, self.basis)
@@ -291,6 +311,8 @@ class SCML(_TaskEmbedding, Embedding, TripletLearner):
         )
         self._warn_if_short(converged, self.n_iter_, self.max_iter)
         norms = np.linalg.norm(found.point, axis=0)
+        if norms.max() < 5 * NORM_WIDTH:
+            self._warn_of_collapse()
         is_used = norms >= min(5 * NORM_WIDTH, norms.max() / 100)
         A = found.point * is_used
         problem(A)

@@ -1,12 +1,13 @@
 """Gradient-boosted LMNN."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 
 from similearn._utils.fitting import all_or_nothing
-from similearn._utils.labels import Labels
+from similearn._utils.labels import Labels, encode_labels
 from similearn._utils.memory import check_memory, slices
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import Report, progress_bar
@@ -173,12 +174,10 @@ class GBLMNN(Coordinates, LargeMarginPasses):
             Workers(self.n_jobs) as workers,
             progress_bar("GBLMNN", 2 * self.n_estimators, show=self.verbose) as report,
         ):
-            factor = self._fit_linear(X, labels, workers)
             n_trees = self.n_estimators
             if held_out is not None and n_trees:
-                n_trees = self._count_trees(
-                    X, factor, training, held_out, stopping, workers, report
-                )
+                n_trees = self._count_trees(X, training, held_out, stopping, workers, report)
+            factor = self._fit_linear(X, labels, workers)
             booster = self._booster(X, factor, labels, workers)
             trees = [tree for batch in _rounds(booster, n_trees, report) for tree in batch]
 
@@ -213,7 +212,7 @@ class GBLMNN(Coordinates, LargeMarginPasses):
         return space.components(solution.factor, self.n_components or n_rows)
 
     def _booster(self, X: Array, factor: Array, labels: Labels, workers: Workers) -> Booster:
-        X, start = X[labels.order], (X[labels.order] - X[0].astype(np.float64)) @ factor.T
+        start = (X - X[0].astype(np.float64)) @ factor.T
         start -= start.mean(axis=0)
         targets = find_targets(start, labels.starts, self._count_targets(labels), workers)
         pairs = ImpostorSet(labels.starts, targets, self.push_weight, workers)
@@ -224,15 +223,17 @@ class GBLMNN(Coordinates, LargeMarginPasses):
     def _count_trees(
         self,
         X: Array,
-        factor: Array,
         training: Labels,
         held_out: HeldOut,
         stopping: EarlyStopping,
         workers: Workers,
         report: Report,
     ) -> int:
-        """How many trees, grown on the training rows, serve the held-out rows best."""
-        scored = X[held_out.rows]
+        """How many trees, after an LMNN of the training rows, serve the held-out rows best."""
+        scored, X = X[held_out.rows], X[training.order]
+        training = encode_labels(training.codes[training.order])
+        with warnings.catch_warnings(action="ignore"):  # The last fit gives its own.
+            factor = self._fit_linear(X, training, workers)
         images, n_grown, best = self._tree_map(factor, []).transform(scored), 0, 0
         stopping.is_best(held_out.score(Euclidean(), images, self.n_jobs))
         for trees in _rounds(

@@ -23,7 +23,7 @@ from similearn.learners.mahalanobis.itml import ITML
 from similearn.learners.mahalanobis.lmnn import LMNN
 from similearn.learners.mahalanobis.nca import NCA
 from similearn.learners.mahalanobis.schultz_joachims import SchultzJoachims
-from similearn.metrics import KernelPCAMap, Mapped
+from similearn.metrics import ColumnMap, KernelPCAMap, LinearKernel, Mapped
 from similearn.metrics.mapped import apply_maps
 
 from ._kernel_weights import combine
@@ -34,9 +34,10 @@ _DEFAULT_LEARNERS = {"labels": LMNN, "multilabel": NCA, "pairs": ITML}
 class KernelMetric(OnlyForDistances, Coordinates, MetricLearner):
     """A linear learner on the kernel PCA coordinates of the items, which makes it nonlinear.
 
-    Up to `landmarks` items, the coordinates are exact, and a learner whose problem does not depend
-    on the basis solves it in the kernel's feature space. Beyond, they are those of a sample of the
-    items (Nyström). With `LinearKernel()`, the result is that of the learner alone.
+    Up to `landmarks` items, the coordinates are exact; beyond, they are those of a sample of the
+    items (Nyström). If they are exact and `n_axes` keeps them all, a learner whose problem does not
+    depend on the basis solves it in the kernel's feature space. With `LinearKernel()`, a distance
+    is then that of the learner alone.
 
     Several kernels are first combined as Σ μₖ Kₖ, with the μ ≥ 0 that minimise
 
@@ -117,10 +118,9 @@ class KernelMetric(OnlyForDistances, Coordinates, MetricLearner):
     def fit(self, X: Items, y: Any, **params: Any) -> Self:
         """Learn from any items that the kernel takes. `params` go to the learner's `fit`."""
         self._check_shared_parameters()
-        kernels = list(self.kernel) if isinstance(self.kernel, list | tuple) else [self.kernel]
-        if not kernels or any(kernel is None for kernel in kernels):
-            raise ValueError(f"kernel must be 'rbf', a metric object or a list; got {self.kernel}.")
-        is_vectors = any([takes_vectors(kernel) for kernel in kernels])  # noqa: C419  (check all)
+        kernels, is_vectors = self._kernels(), self._input_kind == "vector"
+        if is_vectors and isinstance(X, list) and X and isinstance(X[0], str):
+            raise ValueError("Strings need a string kernel, such as metrics.SpectrumKernel(3).")
         if isinstance(X, TwoSided):
             X = X.stacked() if is_vectors else concatenate([X.queries, X.references])
         X = self._record_columns(X, is_vectors=is_vectors)
@@ -130,7 +130,12 @@ class KernelMetric(OnlyForDistances, Coordinates, MetricLearner):
 
         with progress_bar("KernelMetric", 2, show=self.verbose) as report:
             known = take(X, _supervised_rows(y, kind, count(X)))
+            # Centring would change a similarity, and costs a distance nothing.
+            centre = not hasattr(learner, "transform_queries")
             maps: Maps = (standardiser(known),) if is_vectors and self.scale == "auto" else ()
+            is_plain = all(type(k) is LinearKernel for k in kernels) and isinstance(X, np.ndarray)
+            if centre and is_plain and not maps:  # Far from the origin, products lose their digits.
+                maps = (ColumnMap(np.ones(X.shape[1]), centre=np.median(known, axis=0)),)
             items = apply_maps(maps, X)
             landmarks = apply_maps(maps, draw_landmarks(known, self.landmarks, self.random_state))
             kernels = [resolve_kernel(kernel, landmarks) for kernel in kernels]
@@ -138,8 +143,6 @@ class KernelMetric(OnlyForDistances, Coordinates, MetricLearner):
             if len(kernels) > 1:
                 self.kernel_, self.kernel_weights_ = combine(kernels, items, y, self.random_state)
             report("kernel PCA")
-            # Centring would change a similarity, and costs a distance nothing.
-            centre = not hasattr(learner, "transform_queries")
             axes = KernelPCAMap.spanning(
                 self.kernel_, landmarks, n_components=self._most_axes(), centre=centre
             )
@@ -166,6 +169,16 @@ class KernelMetric(OnlyForDistances, Coordinates, MetricLearner):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def _kernels(self) -> list[Any]:
+        kernels = list(self.kernel) if isinstance(self.kernel, list | tuple) else [self.kernel]
+        if not kernels or any(kernel is None for kernel in kernels):
+            raise ValueError(f"kernel must be 'rbf', a metric object or a list; got {self.kernel}.")
+        return kernels
+
+    @property
+    def _input_kind(self) -> str:
+        return "vector" if sum(map(takes_vectors, self._kernels())) else "any"
 
     def _is_distance(self) -> bool:
         return self.learner is None or hasattr(self.learner, "transform")
