@@ -98,6 +98,21 @@ def report(names: list[str], folder: Path) -> None:
     for group in ([n for n in names if n != "fashion"], [n for n in names if n == "fashion"]):
         if group:
             _report_group(group, folder)
+    if "usps" in names:
+        report_codes(folder)
+
+
+def report_codes(folder: Path) -> None:
+    """HDML's error on usps varies with the seed by a good part of its distance from Euclidean."""
+    [split] = splits("usps", folder)
+    print_header("HDML on usps: 3-NN error, %", "", "mean", "least", "most", n_text=1)
+    for settings in ({}, {"hidden_layer_sizes": ()}, {"init": "random"}):
+        errors = []
+        for seed in range(N_SPLITS):
+            classifier = sl.NeighborsClassifier(sl.HDML(scale=None, random_state=seed, **settings))
+            errors.append(100 - 100 * classifier.fit(*split[:2]).score(*split[2:]))
+        cells = (f"{summary(errors):.2f}" for summary in (np.mean, min, max))
+        print_row(label(sl.HDML(**settings)), *cells)
 
 
 def _report_group(names: list[str], folder: Path) -> None:

@@ -101,7 +101,7 @@ def test_nonlinear_tables(tmp_path, capsys, monkeypatch):
     )
     np.savez(tmp_path / "vectors" / "usps.npz", **parts)
     monkeypatch.setattr(nonlinear, "models", lambda name: [sl.KernelMetric(), sl.LMNN()])
-    nonlinear.report(["usps"], tmp_path)
+    nonlinear._report_group(["usps"], tmp_path)
     [_, kernel], [_, lmnn], *_ = table_rows(capsys)
     error, gain, *_ = kernel.replace("(", "").split()
     assert float(lmnn) == pytest.approx(100 - 100 * accuracy(sl.LMNN(scale=None), *parts.values()))
