@@ -1,3 +1,5 @@
+import warnings
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -7,9 +9,12 @@ from sklearn.model_selection import GridSearchCV
 
 import similearn as sl
 from similearn.metrics import (
+    EditKernel,
     FunctionMetric,
     KernelSum,
     LinearKernel,
+    LocalAlignmentKernel,
+    MismatchKernel,
     PolynomialKernel,
     RBFKernel,
     SpectrumKernel,
@@ -122,6 +127,22 @@ def test_a_useless_kernel_gets_no_weight():
     )
     model = sl.KernelMetric(kernel=[noise, signal], random_state=0).fit(X[:60], y[:60])
     assert model.kernel_weights_[1] > 0.9
+
+
+@pytest.mark.parametrize(
+    "kernel", [EditKernel(), MismatchKernel(alphabet_size=4), LocalAlignmentKernel()], ids=repr
+)
+def test_other_string_kernels_find_a_motif(kernel):
+    rng, y = np.random.default_rng(0), np.arange(60) % 2
+    flanks = ["".join(letters) for letters in rng.choice(list("ACGT"), (120, 4))]
+    X = [flanks[i] + ("ACCAGTTA", "TGGTCAAT")[y[i]] + flanks[60 + i] for i in range(60)]
+    with warnings.catch_warnings(action="ignore", category=sl.DataWarning):  # Some are indefinite.
+        assert sl.KernelMetric(kernel=kernel).fit(X[:40], y[:40]).score(X[40:], y[40:]) > 0.95
+
+
+def test_tasks_are_refused():
+    with pytest.raises(ValueError, match="learns one metric"):
+        sl.KernelMetric(sl.SCML()).fit(*planted(), sample_task=np.arange(150) % 2)
 
 
 def test_kernel_sum():

@@ -118,6 +118,11 @@ class KernelMetric(OnlyForDistances, Coordinates, MetricLearner):
     def fit(self, X: Items, y: Any, **params: Any) -> Self:
         """Learn from any items that the kernel takes. `params` go to the learner's `fit`."""
         self._check_shared_parameters()
+        if "sample_task" in params:
+            raise ValueError(
+                "KernelMetric learns one metric. For one to each task, give the learner the "
+                "coordinates of a metrics.KernelPCAMap."
+            )
         kernels, is_vectors = self._kernels(), self._input_kind == "vector"
         if is_vectors and isinstance(X, list) and X and isinstance(X[0], str):
             raise ValueError("Strings need a string kernel, such as metrics.SpectrumKernel(3).")
