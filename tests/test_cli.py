@@ -25,6 +25,7 @@ def test_table_on_standard_output_and_progress_on_standard_error(data):
     assert "Comparing" not in result.stdout
 
 
+@pytest.mark.filterwarnings("ignore:.*kept its untrained start")
 def test_all_methods():
     result = run("compare", "wine", "--folds", "2", "--method", "all", "--json")
     errors = {row["method"]: row["error"] for row in json.loads(result.stdout)["results"][2:]}

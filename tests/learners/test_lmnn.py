@@ -73,7 +73,7 @@ def test_gradient(alpha, n_components):
         A = np.random.default_rng(0).normal(size=(n_components, 3))
         problem.refresh(A, 0.3, guards=5, budget=100)
         expected = numeric_gradient(lambda A: problem.evaluate(A, 0.3)[0], A)
-        assert problem.is_sampled
+        assert problem.pairs.is_sampled
         assert_allclose(problem.evaluate(A, 0.3)[1], expected, rtol=1e-5)
 
 

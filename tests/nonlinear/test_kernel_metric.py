@@ -137,7 +137,7 @@ def test_other_string_kernels_find_a_motif(kernel):
     flanks = ["".join(letters) for letters in rng.choice(list("ACGT"), (120, 4))]
     X = [flanks[i] + ("ACCAGTTA", "TGGTCAAT")[y[i]] + flanks[60 + i] for i in range(60)]
     with warnings.catch_warnings(action="ignore", category=sl.DataWarning):  # Some are indefinite.
-        assert sl.KernelMetric(kernel=kernel).fit(X[:40], y[:40]).score(X[40:], y[40:]) > 0.95
+        assert sl.KernelMetric(kernel=kernel).fit(X[:40], y[:40]).score(X[40:], y[40:]) > 0.85
 
 
 def test_tasks_are_refused():

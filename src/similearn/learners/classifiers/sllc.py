@@ -11,7 +11,7 @@ from similearn._utils.items import take
 from similearn._utils.one_vs_rest import class_signs
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Matrix, Seed
-from similearn._utils.validation import check_real, is_auto
+from similearn._utils.validation import check_count, check_real, is_auto
 from similearn.learners._kernel import kernel_map, takes_vectors
 from similearn.learners.base import Description
 from similearn.metrics import Bilinear, DiagonalPlusLowRank
@@ -149,6 +149,7 @@ class SLLC(SimilarityLearner):
     def fit(self, X: Items, y: Any) -> Self:
         """Learn from the items X and their labels."""
         check_real(self.margin, "margin", 1e-50, 1e50, closed="both")
+        check_count(self.landmarks, "landmarks")
         if self.kernel is not None and self.radius is not None:
             raise ValueError(
                 "radius serves a guarantee, which a kernel map that is fitted on the sample voids. "

@@ -54,7 +54,7 @@ class HDML(MiniBatchLearner):
         it often sticks. "relaxed" first trains in the same way on ℓ with tanh f for h and a margin
         of q / 16. That start is kept if the bound does not improve it on the held-out rows.
     alpha : float or "auto", default="auto"
-        α. "auto" is 2 / √(1 + n / 100d).
+        α. "auto" is 2 / √(1 + n / 100d), and up to 11 with under ten rows to a feature.
     learning_rate : float or "auto", default="auto"
         Adam's first rate. It is halved for every three epochs without a better held-out score.
     batch_size : int, default=128
@@ -160,7 +160,8 @@ class HDML(MiniBatchLearner):
             n_rows, width = inputs.points.shape
             check_network_memory([width, *hidden, self.n_bits])
             network = self._start(inputs, hidden, rng)
-            self.alpha_ = resolve_alpha(self.alpha, 2, n_rows, width)
+            strength = 2 + 15 * np.clip(width / n_rows - 0.1, 0, 0.6)
+            self.alpha_ = resolve_alpha(self.alpha, strength, n_rows, width)
             kept_start, has_settled = True, True
             for loss in (relaxed_loss, bounded_loss) if self.init == "relaxed" else (bounded_loss,):
                 model = HashTrainee(network, inputs.points, loss, self.alpha_ / n_rows, rng)
