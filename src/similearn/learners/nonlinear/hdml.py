@@ -103,6 +103,7 @@ class HDML(MiniBatchLearner):
         reference="Norouzi, Fleet and Salakhutdinov (2012)",
         exemptions={
             "one sign": "a triplet is made of a similar and a dissimilar pair",
+            "piling": "codes are discrete, and its loss is least with each class on one code",
             "row order": "its batches and held-out rows are drawn at random",
             "same digits": "a sign turns a rounding error into another path of descent",
         },
