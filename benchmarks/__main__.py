@@ -14,6 +14,7 @@ import numpy as np
 from . import (
     accuracy,
     adapter,
+    auto,
     chain_codes,
     classifiers,
     clustering,
@@ -41,10 +42,11 @@ HEADER = ("data", "library", "seconds", "ratio", "peak MB", "objective", "3-NN e
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     suites = [*BUILDERS, "JSL", "accuracy", "clustering", "classifiers"]
-    suites += ["adapter", "online", "text", "highdim", "nonlinear"]
+    suites += ["adapter", "online", "text", "highdim", "nonlinear", "auto"]
     suites += ["spelling", "edit-speed", "linkage", "chain-codes", "proteins", "planted"]
     suites += ["overheads"]
     with_sets = classifiers, adapter, text, spelling, linkage, chain_codes, proteins, nonlinear
+    with_sets += (auto,)
     lists = *(suite.SETS for suite in with_sets), *DATASETS.values()
     every_set = sorted(set(accuracy.SETS).union(*lists))
     parser.add_argument("data", type=Path, help="the folder that holds vectors/letter.csv.gz etc.")
@@ -134,6 +136,7 @@ def main() -> None:
         ("adapter", adapter, with_peers),
         ("text", text, ()),
         ("nonlinear", nonlinear, ()),
+        ("auto", auto, (options.repeats,)),
         ("spelling", spelling, ()),
         ("edit-speed", edit_speed, with_peers),
         ("linkage", linkage, ()),

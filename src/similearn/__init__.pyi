@@ -78,12 +78,15 @@ from .search import sample_pairs as sample_pairs
 from .search import sample_quadruplets as sample_quadruplets
 from .search import sample_triplets as sample_triplets
 from .search import top_k as top_k
+from .tables import TableEncoder as TableEncoder
+from .tasks import AutoMetric as AutoMetric
 from .tasks import LandmarkTransformer as LandmarkTransformer
 from .tasks import MetricClustering as MetricClustering
 from .tasks import NeighborsClassifier as NeighborsClassifier
 from .tasks import NeighborSearch as NeighborSearch
 from .tasks import NeighborsRegressor as NeighborsRegressor
 from .tasks import PairVerifier as PairVerifier
+from .tasks import PlainMetric as PlainMetric
 from .tasks import SimilarityClassifier as SimilarityClassifier
 
 __version__: str

@@ -81,7 +81,7 @@ def test_escapes_a_saddle_of_low_rank():
     X, y = overlapping(n=30)
     with Workers(1) as workers:
         problem = make_problem(X, y, workers, 0, 3)
-        solution = solve(problem, np.diag([1.0, 0, 0]), 1000, 1e-5, lambda note: None)
+        solution = solve(problem, np.diag([1.0, 0, 0]), 1000, 1e-5, lambda *note: None)
     optimum = convex_optimum(X, y, target_pairs(X, y, 3), mu=0.4)
     assert solution.objective == pytest.approx(optimum, rel=1e-3)
 

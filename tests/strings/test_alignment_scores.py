@@ -180,9 +180,9 @@ def test_tables():
 
 def test_only_a_named_matrix_needs_biopython(tmp_path, monkeypatch):
     sl.save(SmithWaterman("BLOSUM62"), tmp_path / "model.slm")
-    monkeypatch.setitem(sys.modules, "Bio.Align", None)
+    monkeypatch.setitem(sys.modules, "Bio.Align.substitution_matrices", None)
     assert sl.load(tmp_path / "model.slm")("WC", "WC") == 20
-    with pytest.raises(ImportError, match=r"similearn\[bio\]"):
+    with pytest.raises(ImportError, match="bio extra"):
         SmithWaterman("BLOSUM62")
 
 

@@ -116,6 +116,7 @@ def test_starts_from_blosum62_for_proteins_only(monkeypatch):
     blosum = SmithWaterman("BLOSUM62").score_table()
     assert_allclose(stiff.fit(proteins, labels).score_table(), blosum, atol=1e-5)
     monkeypatch.setitem(sys.modules, "Bio.Align", None)
+    monkeypatch.setitem(sys.modules, "Bio.Align.substitution_matrices", None)
     for symbols in ("ACGT", [*AMINO_ACIDS, *"BOU"]):
         table = stiff.fit(words(12, 20, 30, symbols), labels).score_table()
         assert_allclose(table, 9 * np.eye(len(symbols)) - 4, atol=1e-5)

@@ -18,6 +18,7 @@ import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controlle
 from threadpoolctl import ThreadpoolController
 
 from .memory import slices
+from .progress import inner_step
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -93,9 +94,14 @@ class Workers:
         self, function: Callable[[Task], Result], tasks: Iterable[Task], work: float
     ) -> Iterator[Result]:
         """Results in task order. `work` is the cost of all the tasks, in multiply-adds."""
+
+        def step(task: Task) -> Result:
+            inner_step()
+            return function(task)
+
         if self.threads_for(work) == 1:
-            return map(function, tasks)
-        return self._map_together(function, list(tasks))
+            return map(step, tasks)
+        return self._map_together(step, list(tasks))
 
     def _map_together(
         self, function: Callable[[Task], Result], tasks: list[Task]

@@ -25,6 +25,44 @@ class Ranking(NamedTuple):
     gains: Array
 
 
+class Places(NamedTuple):
+    """For each relevant candidate, best first: how many are ahead of it, and level with it."""
+
+    ahead: Array
+    level: Array
+    relevant_ahead: Array
+    relevant_level: Array
+    gains: Array
+
+    def chance_in_top(self, k: int) -> Array:
+        return np.clip((k - self.ahead) / self.level, 0, 1)
+
+    def first_hit_chances(self) -> Array:
+        """The chance that the first relevant candidate is at each place of the best tie."""
+        left = self.level[0] - np.arange(self.level[0] - self.relevant_level[0] + 1)
+        hit = self.relevant_level[0] / left
+        return hit * np.r_[1, np.cumprod(1 - hit[:-1])]
+
+    def ndcg(self, depth: float) -> Any:
+        n_ranks = int(min(depth, self.ahead[-1] + self.level[-1]))
+        discounts = 1 / np.log2(np.arange(n_ranks) + 2)
+        sums = np.r_[0, np.cumsum(discounts)]
+        first, stop = np.minimum([self.ahead, self.ahead + self.level], n_ranks)
+        best = np.sort(self.gains)[::-1][:n_ranks]
+        achieved = self.gains @ ((sums[stop] - sums[first]) / self.level)
+        return achieved / (best @ discounts[: len(best)])
+
+
+def places_of(ranking: Ranking) -> Places:
+    relevant = np.flatnonzero(ranking.gains)
+    relevant = relevant[np.argsort(-ranking.closeness[relevant])]
+    keys, counts = -ranking.closeness[relevant], []
+    for among in (np.sort(-ranking.closeness), keys):
+        ahead = np.searchsorted(among, keys, "left")
+        counts += [ahead, np.searchsorted(among, keys, "right") - ahead]
+    return Places._make([*counts, ranking.gains[relevant]])
+
+
 #: The rows that are queries, the rows that are candidates, and the gains of a slice of queries.
 _Relevance = tuple[Array, Array, Callable[[Array], Array]]
 

@@ -5,17 +5,14 @@ import io
 import json
 import math
 import os
-import secrets
-import shutil
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
 
+from similearn._utils.files import atomic_file
 from similearn._utils.memory import format_bytes, slices
 from similearn._utils.typing import Array
 from similearn.exceptions import ModelFileError
@@ -30,7 +27,7 @@ _JSON_EXPANSION = 30
 
 def write_archive(path: Path, manifest: dict[str, Any], arrays: list[Array]) -> None:
     header = {"format": FORMAT_NAME, "format_version": FORMAT_VERSION, "n_arrays": len(arrays)}
-    with _atomic_file(path) as file:
+    with atomic_file(path) as file:
         # A ZipInfo has a fixed date, so equal models give equal files.
         with zipfile.ZipFile(file, "w") as archive:
             text = json.dumps(header | manifest, allow_nan=False)
@@ -53,27 +50,6 @@ def _checksum(file: IO[bytes]) -> bytes:
     for part in slices(length, 2**20):
         digest.update(file.read(part.stop - part.start))
     return digest.hexdigest().encode()
-
-
-@contextmanager
-def _atomic_file(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once it is whole and on disk."""
-    path = path.resolve()
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save to {path}: there is no folder {path.parent}.")
-    if path.exists() and not path.is_file():
-        raise OSError(f"Cannot save to {path}: it is a folder or a device, not a file.")
-    temporary = path.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        with open(temporary, "x+b") as file:
-            if path.exists():
-                shutil.copymode(path, temporary)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, path)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def read_archive(file: IO[bytes], max_bytes: int) -> tuple[dict[str, Any], list[Array]]:

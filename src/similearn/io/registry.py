@@ -5,7 +5,7 @@ import inspect
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from similearn import constraints, metrics, tasks
+from similearn import constraints, metrics, tables, tasks
 from similearn._catalog import catalog
 from similearn.metrics.strings.contexts import Contexts
 from similearn.metrics.strings.operations import EditTable, Operations
@@ -13,9 +13,8 @@ from similearn.search import ReferenceIndex
 
 
 def known_classes() -> dict[str, type]:
-    public = [
-        getattr(module, name) for module in (metrics, tasks, constraints) for name in module.__all__
-    ]
+    modules = metrics, tasks, tables, constraints
+    public = [getattr(module, name) for module in modules for name in module.__all__]
     # The first two hold code, the next two are only bases, and an alignment is no model.
     excluded: list[type] = [metrics.FunctionMetric, metrics.TorchMap]
     excluded += [metrics.Metric, constraints.Constraints, metrics.Alignment, metrics.Edit]

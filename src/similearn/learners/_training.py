@@ -64,7 +64,7 @@ class MiniBatchLearner(VectorLearner):
                 losses.append(self._finite(float(np.mean(steps)), done + 1))
                 if stopping.is_best(score()):
                     best, self.best_epoch_ = model.snapshot(), done + 1
-                report(f"loss {losses[-1]:.4g}")
+                report("loss", losses[-1])
                 if held_out is not None:
                     if stopping.is_done:
                         break

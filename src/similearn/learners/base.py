@@ -48,6 +48,10 @@ class Description:
     reference : str
     exemptions : mapping
         Kinds of hard input that the method cannot serve, each with the reason.
+    priority : int
+        `AutoMetric` tries learners of higher priority first. 3 is for those that most often win.
+    settings : tuple of mappings
+        Parameters that `AutoMetric` tries besides the defaults, at one less in priority.
     """
 
     family: str
@@ -58,6 +62,8 @@ class Description:
     cost: str
     reference: str
     exemptions: Mapping[str, str] = field(default_factory=lambda: MappingProxyType({}), hash=False)
+    priority: int = 0
+    settings: tuple[Mapping[str, Any], ...] = field(default=(), hash=False)
 
 
 class MetricLearner(BaseEstimator):

@@ -69,7 +69,7 @@ def fit_costs(
         search.hinge.ascend(problem.excess(point))
 
     def after_step(intermediate_result: optimize.OptimizeResult) -> None:
-        report(f"objective {search.objective:.6g}")
+        report("objective", search.objective)
         if search.converged or search.smoothing_dominates:
             raise StopIteration
 

@@ -38,7 +38,7 @@ class Descent(ABC):
         last, taken = next(steps), 0
         for last in islice(steps, n_steps):
             taken += 1
-            report(f"objective {last.value:.6g}")
+            report("objective", last.value)
         return self._to_point(last.point), taken
 
     def revive(self, objective: Objective, point: Array, slope: Array) -> Array:

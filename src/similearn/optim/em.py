@@ -48,7 +48,7 @@ def expectation_maximisation(
         weights, penalties = zip(*(factor.current() for factor in factors), strict=True)
         likelihood, uses = expect(np.prod(weights, axis=0))
         objectives.append(sum(penalties) - likelihood)
-        report(f"loss {objectives[-1]:.6g}")
+        report("loss", objectives[-1])
         converged = len(objectives) > 1 and objectives[-2] - objectives[-1] <= tol * objectives[-1]
         if converged or len(objectives) > max_iter:
             final = np.prod([factor.final() for factor in factors], axis=0)

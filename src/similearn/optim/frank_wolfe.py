@@ -11,7 +11,7 @@ from itertools import count
 import numpy as np
 from scipy import linalg
 
-from similearn._utils.progress import Report
+from similearn._utils.progress import Report, inner_step
 from similearn._utils.typing import Array
 
 from .convex import Optimum
@@ -144,14 +144,14 @@ def frank_wolfe(
             break
         if residual <= tol or n_rounds == max_iter or hopeless(factor):
             break
-        report(f"objective {objective:.6g}")
+        report("objective", objective)
         # While M still gains directions, a long correction would be undone by the next one.
         is_new = np.linalg.norm(atom.T @ linalg.orth(factor.T, 1e-3)) < 0.7
         n_steps = 4 if is_new and residual > 30 * tol else min(2 * n_steps + 4, 100)
         factor, before = _compressed(domain.step(factor, atom.T)), objective
         if correction is not None and factor.any():
             correction.forget()
-            factor = domain.settle(correction.run(domain, factor, n_steps, lambda note: None)[0])
+            factor = domain.settle(correction.run(domain, factor, n_steps, inner_step)[0])
     return Optimum(factor, objective, gap, residual, max(n_rounds, 1), residual <= tol)
 
 

@@ -108,7 +108,7 @@ def minimize(
     values: deque[float] = deque(maxlen=6)
     for n_iter, current in enumerate(LBFGS().steps(objective, start)):
         values.append(current.value)
-        report(f"loss {current.value:.6g}")
+        report("loss", current.value)
         gentle = current.residual < 3 * np.sqrt(tol) * size
         slow = len(values) == values.maxlen and values[0] - values[-1] < tol * size
         converged = bool(gentle and slow) or current.residual < 1e-2 * tol * size

@@ -90,7 +90,7 @@ class RidgePath:
             self._remember(better.point, fit[1] - self._known[1], new_growth - growth)
             self.point, self._known, growth = better.point, fit, new_growth
             n_iter, gain, current = n_iter + 1, current.value - better.value, better
-            report(f"alpha {alpha:.3g}, objective {current.value:.6g}")
+            report(f"alpha {alpha:.3g}, objective", current.value)
         return Outcome(current.value, residual, n_iter, converged)
 
     def _remember(self, point: Array, of_loss: Array, of_penalty: Array) -> None:

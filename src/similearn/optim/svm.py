@@ -60,7 +60,7 @@ class LinearSVM:
             budget = min(_CHECK_EVERY, max_iter - n_iter)
             steps = list(islice(optimizer.steps(smoothed, variable), budget + 1))
             for step in steps[1:]:
-                report(f"objective {step.value:.6g}")
+                report("objective", step.value)
             variable, n_iter = steps[-1].point, n_iter + max(1, len(steps) - 1)
             best, excess = min(best, variable, key=exact), excess_at(variable)
             duals = hinge(excess)[1]

@@ -1,5 +1,6 @@
 """What a metric is used for. Each task takes a learner or a metric object."""
 
+from .auto import AutoMetric, PlainMetric
 from .clustering import MetricClustering
 from .landmarks import LandmarkTransformer
 from .neighbor_search import NeighborSearch
@@ -8,11 +9,13 @@ from .similarity_classifier import SimilarityClassifier
 from .verifier import PairVerifier
 
 __all__ = [
+    "AutoMetric",
     "LandmarkTransformer",
     "MetricClustering",
     "NeighborSearch",
     "NeighborsClassifier",
     "NeighborsRegressor",
     "PairVerifier",
+    "PlainMetric",
     "SimilarityClassifier",
 ]

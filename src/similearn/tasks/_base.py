@@ -14,9 +14,14 @@ from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_features, check_vectors
 from similearn.constraints import TwoSided
 from similearn.metrics import Euclidean, Mapped, Metric
+from similearn.metrics.multiview import check_views
+from similearn.metrics.strings.alphabet import check_strings
 from similearn.search import ReferenceIndex
 from similearn.search.listed import take_side
 from similearn.search.resolve import resolve_metric, unwrap
+
+#: For each input kind, the check of a whole collection.
+CHECKS: dict[str, Any] = {"vector": check_vectors, "views": check_views, "string": check_strings}
 
 
 class MetricTask(BaseEstimator):

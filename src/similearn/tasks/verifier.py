@@ -12,22 +12,19 @@ from similearn._utils.fitting import all_or_nothing
 from similearn._utils.items import count, take
 from similearn._utils.labels import encode_labels
 from similearn._utils.typing import Array, Items, Seed
-from similearn._utils.validation import check_option, check_real, check_vectors
+from similearn._utils.validation import check_option, check_real
 from similearn.constraints import Constraints, Pairs, TwoSided
 from similearn.constraints.checks import check_supervision, require_signs
 from similearn.evaluation import split_constraints
 from similearn.learners.base import MetricLearner
-from similearn.metrics.multiview import check_views
-from similearn.metrics.strings.alphabet import check_strings
 from similearn.search import sample_pairs
 from similearn.search.listed import closeness
 
-from ._base import MetricTask
+from ._base import CHECKS, MetricTask
 from ._calibration import STRATEGIES, choose_threshold, fit_isotonic, fit_sigmoid
 from ._holdout import hold_out_items
 
 _PAIRS_FROM_LABELS = 20_000
-_CHECKS: dict[str, Any] = {"vector": check_vectors, "views": check_views, "string": check_strings}
 
 
 class PairVerifier(MetricTask):
@@ -194,8 +191,8 @@ class PairVerifier(MetricTask):
     ) -> Pairs:
         """Fit the learner on some items; return pairs among the others, as rows of X."""
         kind = self.metric._input_kind if isinstance(self.metric, MetricLearner) else ""
-        if kind in _CHECKS and not isinstance(X, TwoSided):
-            _CHECKS[kind](X)  # Whole, so that an error names the row of X.
+        if kind in CHECKS and not isinstance(X, TwoSided):
+            CHECKS[kind](X)  # Whole, so that an error names the row of X.
         supervision = y if isinstance(y, Pairs) else encode_labels(y)
         train, held = hold_out_items(X, supervision, self.validation_size, rng)
         try:

@@ -257,7 +257,7 @@ class JSL(SimilarityLearner):
                 history.append([state.objective for state in states])
                 gains = np.subtract(history[-2], history[-1])
                 moving = [c for c in moving if gains[c] > self.tol * max(history[-1][c], 1e-6)]
-                report(f"objective {np.mean(history[-1]):.6g}")
+                report("objective", float(np.mean(history[-1])))
         self.objective_curve_ = np.mean(history, axis=1)
         self.objective_, self.n_iter_ = float(self.objective_curve_[-1]), max(1, len(history) - 1)
         self._warn_if_short(not moving, self.n_iter_, self.max_iter)

@@ -47,6 +47,7 @@ class DeepNCA(DeepLearner):
         cost="O(n w) an epoch, for w weights",
         reference="Salakhutdinov and Hinton (2007)",
         exemptions=EXEMPTIONS,
+        priority=2,
     )
 
     def __init__(

@@ -104,7 +104,7 @@ class ProjectedProblem:
         """
         variable = self._axes.T @ start @ self._axes * self._roots
         for n_iter, current in enumerate(LBFGS().steps(self._evaluate, variable)):
-            report(f"objective {current.value:.6g}")
+            report("objective", current.value)
             S = current.point / self._roots
             gap = float(np.sum((current.gradient * self._roots) ** 2)) / (4 * self.alpha)
             converged = gap <= tol * (self.alpha * np.vdot(S, S) if for_duals else current.value)

@@ -173,7 +173,7 @@ def solve(
         is_slow = len(losses) == losses.maxlen and losses[0] - losses[-1] < tol
         finished = status != steps.PAUSED or is_slow or losses[-1] < tol
         for _ in range(n_steps):
-            report(f"loss {losses[-1]:.6g}")
+            report("loss", losses[-1])
 
     gap = None
     if exact:

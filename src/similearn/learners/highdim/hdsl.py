@@ -107,6 +107,7 @@ class HDSL(InnerProductEmbedding, VectorLearner):
             "oblique signal": "every atom, and so M, has a dominant diagonal",
             "dense signal": "it selects features, and so loses a signal spread thinly over all",
         },
+        priority=1,
     )
 
     atoms_: Array

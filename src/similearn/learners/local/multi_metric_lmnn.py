@@ -100,6 +100,7 @@ class MultiMetricLMNN(LargeMarginPasses):
         cost="O(c n d² + c d³) for c metrics, and O(n² d) for each of a few scans",
         reference="Weinberger and Saul (2009)",
         exemptions={"sparse": "it whitens the data, which makes every row dense"},
+        priority=2,
     )
 
     def __init__(

@@ -113,6 +113,7 @@ class PLML(TripletLearner):
             "sparse": "its bases are dense matrices, fitted to centred rows",
             "one sign": "a triplet is made of a similar and a dissimilar pair",
         },
+        priority=2,
     )
 
     def __init__(

@@ -161,6 +161,8 @@ class SCML(_TaskEmbedding, Embedding, TripletLearner):
             "one sign": "a triplet is made of a similar and a dissimilar pair",
             "same digits": "nearly parallel directions leave its linear program almost flat",
         },
+        priority=1,
+        settings=({"form": "local"},),
     )
 
     def __init__(

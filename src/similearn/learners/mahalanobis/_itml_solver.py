@@ -114,7 +114,7 @@ def solve(
             if stalled := (better := next(steps, None)) is None:
                 break
             A = better.point
-            report(f"objective {better.value:.6g}")
+            report("objective", better.value)
         objective, gap, rounding = problem.certify(A, width)
         converged = gap <= tol * objective + 1e-10 * problem.alpha
         if rounding > gap / 3:

@@ -127,7 +127,7 @@ class _Descent:
                 return current.point, self.evaluate(current.point), True
             self._gains.append(current.value - better.value)
             current = better
-            self.report(f"objective {self.problem.exact:.6g}")
+            self.report("objective", self.problem.exact)
             if len(self._gains) == _WINDOW and sum(self._gains) <= self.slack():
                 return current.point, self.evaluate(current.point), True
         return current.point, self.evaluate(current.point), False

@@ -206,7 +206,7 @@ class RepulsionLearner(MetricLearner):
                 view_weights = weigh_views(state.traces(directions))
                 last, state = state, pick_neighbors(directions, view_weights)
                 objectives.append(objective := state.objective)
-                report(f"objective {objective:.5g}")
+                report("objective", objective)
                 gain = np.inf if best is None else objective - best.objective
                 n_stale = 0 if gain > self.tol * abs(objective) else n_stale + 1
                 if best is None or gain > 0:

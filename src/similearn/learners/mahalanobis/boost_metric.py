@@ -111,6 +111,7 @@ class BoostMetric(RelativeLearner):
             "sparse": "it whitens the data, which makes every row dense",
             "one sign": ONE_SIGN,
         },
+        priority=2,
     )
 
     def __init__(

@@ -101,6 +101,8 @@ class ITML(MahalanobisLearner):
         cost="O(n d² + m d + d³) for m pairs",
         reference="Davis, Kulis, Jain, Sra and Dhillon (2007)",
         exemptions={"sparse": "it whitens the data, which makes every row dense"},
+        priority=2,
+        settings=({"alpha": 100.0},),
     )
 
     def __init__(

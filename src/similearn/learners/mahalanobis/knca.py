@@ -86,6 +86,8 @@ class KNCA(StochasticNeighbourLearner):
         global_optimum=False,
         cost="O(n² (d + k) + n d² + n c k³), c classes",
         reference="Tarlow, Swersky, Charlin, Sutskever and Zemel (2013)",
+        priority=2,
+        settings=({"n_neighbors": 7},),
     )
 
     def __init__(

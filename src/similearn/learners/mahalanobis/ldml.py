@@ -91,6 +91,7 @@ class LDML(RegularizedLearner):
             "sparse": "it whitens the data, which makes every row dense",
             "one sign": "the likelihood of one outcome is greatest at an infinite b",
         },
+        priority=1,
     )
 
     def __init__(

@@ -98,6 +98,8 @@ class LMNN(LargeMarginPasses, MahalanobisLearner):
         cost="O(n d²), and O(n² d) for each of a few scans",
         reference="Weinberger and Saul (2009)",
         exemptions={"sparse": "it whitens the data, which makes every row dense"},
+        priority=3,
+        settings=({"n_passes": 3}, {"alpha": 300.0}, {"alpha": 1.0, "n_neighbors": 10}),
     )
 
     def __init__(

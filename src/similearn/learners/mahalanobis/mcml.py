@@ -6,7 +6,7 @@ import numpy as np
 
 from similearn._utils.fitting import all_or_nothing
 from similearn._utils.parallel import Workers
-from similearn._utils.progress import Report, progress_bar
+from similearn._utils.progress import Report, inner_step, progress_bar
 from similearn._utils.typing import Array, Items
 from similearn.learners._scaling import within_class_unit
 from similearn.learners.base import Description, resolve_alpha
@@ -146,9 +146,7 @@ class MCML(MahalanobisLearner):
         n_rows, identity = len(points), np.eye(points.shape[1])
         loss = CollapsingLoss(points, codes, self.tol, workers)
         if start is None and n_rows > _ROWS_FOR_A_PILOT and np.bincount(codes[::3]).max() > 1:
-            pilot = self._solve(
-                points[::3], codes[::3], alpha / 3, None, workers, lambda note: None
-            )
+            pilot = self._solve(points[::3], codes[::3], alpha / 3, None, workers, inner_step)
             start = pilot.point
         elif start is None:
             start = near_identity(loss.pull / n_rows)

@@ -189,7 +189,7 @@ class MMC(BudgetLearner):
             start = np.maximum((2 * shape.resume(self.metric_) - floor) * costs, 1e-12)
         steps = accelerated_steps(minus_spread, lambda v, _: onto_simplex(v), start / start.sum())
         for n_iter, (shares, value, gradient) in enumerate(islice(steps, self.max_iter + 1)):  # noqa: B007
-            report(f"spread {-value:.6g}")
+            report("spread", -value)
             gap = max(0.0, gradient @ shares - gradient.min())
             if (residual := gap / (gap - value)) <= self.tol:
                 break

@@ -99,6 +99,8 @@ class MultiviewNRML(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Repulsion
         cost="O(v (n² d + n d²) + d³) for v views",
         reference="Lu, Hu, Zhou, Shang, Tan and Wang (2012)",
         exemptions=EXEMPTIONS,
+        priority=2,
+        settings=({"whiten": False},),
     )
     metric_: MultiviewMahalanobis
 

@@ -83,6 +83,8 @@ class NCA(StochasticNeighbourLearner):
         global_optimum=False,
         cost="O(n² d + n d²)",
         reference="Goldberger, Roweis, Hinton and Salakhutdinov (2004)",
+        priority=3,
+        settings=({"alpha": 10.0}, {"alpha": 0.1}),
     )
 
     def __init__(

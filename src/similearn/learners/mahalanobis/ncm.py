@@ -111,6 +111,7 @@ class NCM(MahalanobisLearner):
         global_optimum=True,
         cost="O(n d² + n c d + d³) for c classes",
         reference="Mensink, Verbeek, Perronnin and Csurka (2012)",
+        priority=2,
     )
 
     def __init__(

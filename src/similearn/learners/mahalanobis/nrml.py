@@ -111,6 +111,7 @@ class NRML(RepulsionLearner, MahalanobisLearner):
         cost="O(n² d + n d² + d³)",
         reference="Lu, Hu, Zhou, Shang, Tan and Wang (2012)",
         exemptions=EXEMPTIONS,
+        priority=1,
     )
 
     @all_or_nothing

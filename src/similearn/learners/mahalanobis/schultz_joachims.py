@@ -88,6 +88,8 @@ class SchultzJoachims(RelativeLearner, RegularizedLearner):
             "sparse": "a full matrix is learned on whitened data, unlike form='diagonal'",
             "one sign": ONE_SIGN,
         },
+        priority=2,
+        settings=({"form": "diagonal"}, {"n_passes": 3}),
     )
 
     def __init__(

@@ -90,6 +90,8 @@ class SML(RelativeLearner, RegularizedLearner):
             "one sign": ONE_SIGN,
             "piling": "with far more features than rows, the least trace puts a class at one point",
         },
+        priority=2,
+        settings=({"penalty": "l21"},),
     )
 
     def __init__(

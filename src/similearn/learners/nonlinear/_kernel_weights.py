@@ -7,6 +7,7 @@ import numpy as np
 
 from similearn._utils.items import take
 from similearn._utils.labels import is_indicator, label_indicator
+from similearn._utils.progress import inner_step
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import warn
 from similearn.constraints import Constraints, Pairs
@@ -38,7 +39,7 @@ def combine(
     units = np.where(units > 0, units, np.inf)
     loss = MarginLoss(ListedForm(table / units), pairs, squared_hinge, 1.0)
     penalty = Frobenius(RIDGE * pairs.weights.sum())
-    weights = solve_weights(loss, penalty, 1000, 1e-8, lambda note: None).point
+    weights = solve_weights(loss, penalty, 1000, 1e-8, inner_step).point
     if not weights.any():
         warn("No kernel's own distance agrees with y, so all of them count alike.")
         weights = 1.0 * np.isfinite(units)

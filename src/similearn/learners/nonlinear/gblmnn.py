@@ -10,7 +10,7 @@ from similearn._utils.fitting import all_or_nothing
 from similearn._utils.labels import Labels, encode_labels
 from similearn._utils.memory import check_memory, slices
 from similearn._utils.parallel import Workers
-from similearn._utils.progress import Report, progress_bar
+from similearn._utils.progress import Report, inner_step, progress_bar
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_count, check_real
 from similearn.learners._early_stopping import EarlyStopping, HeldOut, hold_out
@@ -117,6 +117,8 @@ class GBLMNN(Coordinates, LargeMarginPasses):
             "row order": "the rows that it holds out are drawn at random",
             "same digits": "a greedy split turns a rounding error into another tree",
         },
+        priority=3,
+        settings=({"n_passes": 1},),
     )
 
     def __init__(
@@ -205,7 +207,7 @@ class GBLMNN(Coordinates, LargeMarginPasses):
         )
         self.alpha_ = self._resolve_alpha(space, labels)
         problem, solution = self._solve_passes(
-            space, labels, self.alpha_, n_rows, None, workers, lambda note: None
+            space, labels, self.alpha_, n_rows, None, workers, inner_step
         )
         self._warn_if_degenerate(space, problem, solution)
         self.n_iter_ = solution.n_iter
@@ -258,6 +260,6 @@ def _rounds(booster: Booster, n_trees: int, report: Report) -> Iterator[list[Tre
         trees = []
         for _ in range(part.start, part.stop):
             trees.append(booster.add_tree())
-            report(f"objective {booster.objective:.6g}")
+            report("objective", booster.objective)
         booster.refresh()
         yield trees

@@ -23,7 +23,7 @@ from similearn.learners.mahalanobis.itml import ITML
 from similearn.learners.mahalanobis.lmnn import LMNN
 from similearn.learners.mahalanobis.nca import NCA
 from similearn.learners.mahalanobis.schultz_joachims import SchultzJoachims
-from similearn.metrics import ColumnMap, KernelPCAMap, LinearKernel, Mapped
+from similearn.metrics import ColumnMap, KernelPCAMap, LinearKernel, Mapped, SpectrumKernel
 from similearn.metrics.mapped import apply_maps
 
 from ._kernel_weights import combine
@@ -93,6 +93,8 @@ class KernelMetric(OnlyForDistances, Coordinates, MetricLearner):
         global_optimum=True,
         cost="O(p³ + n p²) once for p landmarks, then the learner's",
         reference="Chatpatanasiri, Korsrilabutr, Tangchanachaianan and Kijsirikul (2010)",
+        priority=3,
+        settings=({"learner": NCA()}, {"kernel": SpectrumKernel(3, normalize=True)}),
     )
 
     def __init__(

@@ -207,7 +207,7 @@ class OnlineLearner(VectorLearner, ABC):
             while changed and self.n_iter_ < n_passes:
                 changed = self._one_pass(update, stream.one_pass(rng)) > 0
                 self.n_iter_ += 1
-                report(f"mean loss {self.objective_:.4g}")
+                report("mean loss", self.objective_)
         if not _is_finite([self.objective_, *state.values()]):
             raise ValueError(
                 f"{name} diverged: its steps are too long for rows of this size. Raise alpha, or "

@@ -100,6 +100,7 @@ class LORETA(TripletSimilarity):
             "one sign": ONE_SIGN,
             "same digits": "near a matrix of lower rank, the retraction amplifies rounding errors",
         },
+        priority=1,
     )
     _structure = ("scale", "n_components")
 

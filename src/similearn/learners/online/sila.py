@@ -98,6 +98,7 @@ class SiLA(OnlineSimilarity):
             "wide": WIDE,
             "row order": "a perceptron's steps are the rows, in their order",
         },
+        priority=1,
     )
     _kind = "rows"
     _structure = ("scale", "form", "alpha")

@@ -125,7 +125,7 @@ def descend(
     values: deque[float] = deque(maxlen=6)
     for n_iter, current in enumerate(LBFGS().steps(objective, start)):
         values.append(current.value)
-        report(f"loss {current.value:.6g}")
+        report("loss", current.value)
         is_slow = len(values) == values.maxlen and values[0] - values[-1] < least_gain
         if is_slow or n_iter == max_iter:
             return current, n_iter, is_slow

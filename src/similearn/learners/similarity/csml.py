@@ -7,7 +7,7 @@ import numpy as np
 from similearn._utils.fitting import all_or_nothing
 from similearn._utils.labels import Labels
 from similearn._utils.parallel import Workers
-from similearn._utils.progress import progress_bar
+from similearn._utils.progress import inner_step, progress_bar
 from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn.constraints import Pairs
 from similearn.learners._supervision import random_pairs, rows_used, usable_of_both_signs
@@ -90,6 +90,7 @@ class CSML(CosineLearner):
         cost="O((n d + m) r) for m pairs and rank r",
         reference="Nguyen and Bai (2010)",
         exemptions={"one sign": "it sets the cosines of one sign against those of the other"},
+        priority=1,
     )
 
     def __init__(
@@ -175,9 +176,7 @@ def _best_strength(
     factor, scores, least_gain = prior, [], 1e-3 * _n_similar(training)
     for strength in _STRENGTHS:
         objective = penalised(loss, prior, strength * unit)
-        factor = descend(objective, factor, _TRIAL_ITERATIONS, least_gain, lambda note: None)[
-            0
-        ].point
+        factor = descend(objective, factor, _TRIAL_ITERATIONS, least_gain, inner_step)[0].point
         scores.append(score(factor))
     return _STRENGTHS[np.argmax(scores)]
 

@@ -128,6 +128,7 @@ class QueryAdapter(TwoSidedLearner):
             "one feature": "one number ranks the documents in one order or in its reverse",
             "only dissimilar pairs": "the softmax needs a relevant document",
         },
+        priority=1,
     )
     metric_: Bilinear
     kept_identity_: bool

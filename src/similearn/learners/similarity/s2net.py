@@ -105,6 +105,7 @@ class S2Net(CosineLearner):
         cost="O((n d + m) r) for m comparisons and rank r",
         reference="Yih, Toutanova, Platt and Meek (2011)",
         exemptions={"only dissimilar pairs": "they say of no pair that it is the closer one"},
+        priority=2,
     )
 
     def __init__(
@@ -204,7 +205,7 @@ class S2Net(CosineLearner):
         least, last_gain, converged = np.inf, 0, True
         for n_iter, current in enumerate(LBFGS().steps(objective, start)):
             losses.append(check(current.point))
-            report(f"held-out loss {losses[-1]:.4g}")
+            report("held-out loss", losses[-1])
             if losses[-1] < least - self.tol:
                 last_gain = n_iter
             if losses[-1] < least:

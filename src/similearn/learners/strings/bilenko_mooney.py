@@ -77,6 +77,7 @@ class BilenkoMooney(TransducerLearner):
         cost="O(l²) a pair, for strings of length l",
         reference="Bilenko and Mooney (2003)",
         exemptions=EXEMPTIONS,
+        priority=2,
     )
 
     def __init__(

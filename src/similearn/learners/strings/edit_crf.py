@@ -107,6 +107,8 @@ class EditCRF(StringLearner):
         cost="O(l²) a pair, for strings of length l",
         reference="McCallum, Bellare and Pereira (2005)",
         exemptions={"one sign": "it is a classifier of pairs, which needs both classes"},
+        priority=1,
+        settings=({"symmetric": True},),
     )
 
     def __init__(

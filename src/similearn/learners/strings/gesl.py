@@ -115,6 +115,8 @@ class GESL(StringLearner):
             "one sign": "zero costs satisfy similar pairs, and dissimilar ones alone only say "
             "that every edit is dear"
         },
+        priority=2,
+        settings=({"symmetric": True},),
     )
 
     def __init__(

@@ -77,6 +77,8 @@ class OncinaSebban(TransducerLearner):
         cost="O(l²) a pair, for strings of length l",
         reference="Oncina and Sebban (2006)",
         exemptions=EXEMPTIONS,
+        priority=3,
+        settings=({"per_symbol": True},),
     )
 
     def __init__(

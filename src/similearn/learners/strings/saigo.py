@@ -118,6 +118,7 @@ class SaigoAlignment(StringLearner):
         exemptions={
             "only dissimilar pairs": "the loss is a sum over similar pairs; the others are decoys"
         },
+        priority=1,
     )
 
     def __init__(

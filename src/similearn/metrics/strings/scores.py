@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from similearn._utils.extras import import_extra
+
 from .operations import EditTable, as_edit_table
 
 
@@ -20,13 +22,8 @@ def as_score_table(given: Any, name: str, match: float, mismatch: float) -> Edit
 
 
 def _named_matrix(title: str, name: str) -> Any:
-    try:
-        from Bio.Align import substitution_matrices
-    except ImportError:
-        raise ImportError(
-            f"The matrix {title!r} comes from Biopython: pip install 'similearn[bio]'. "
-            f"Or give {name} a table of your own."
-        ) from None
+    purpose = f"{name}={title!r}, unlike a table of your own,"
+    substitution_matrices = import_extra("Bio.Align.substitution_matrices", "bio", purpose)
     if title.upper() not in (titles := substitution_matrices.load()):
         raise ValueError(
             f"{name} names no known matrix: {title!r}. Use one of {', '.join(titles)}."

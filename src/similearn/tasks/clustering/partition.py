@@ -28,7 +28,7 @@ def best_of(runs: Iterable[Partition], report: Report) -> Partition:
 
     def reported() -> Iterator[Partition]:
         for run in runs:
-            report(f"inertia {run.inertia:.6g}")
+            report("inertia", run.inertia)
             yield run
 
     return min(reported(), key=lambda run: run.objective)

@@ -1,0 +1,99 @@
+"""The learners of the catalogue that suit some data, the most promising first."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+
+from similearn._catalog import LearnerRecord, catalog
+from similearn._utils.labels import is_indicator
+from similearn._utils.typing import Items
+from similearn.constraints import Constraints, Pairs, TwoSided
+
+from .plain import PlainMetric, input_kind, usual_kind
+
+#: Past `_WIDE` features, the best learners are also tried at this rank; past `_VERY_WIDE`, only so.
+_RANK, _WIDE, _VERY_WIDE = 64, 128, 400
+_HIGH_PRIORITY = 2
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a learner must be able to take."""
+
+    input_kind: str
+    supervision: str
+    is_sparse: bool
+    width: int
+    only_similar: bool
+
+    @classmethod
+    def of(cls, X: Items, y: Any) -> "Needs":
+        kind, items = input_kind(X), X.references if isinstance(X, TwoSided) else X
+        labels = "labels" if isinstance(y, Constraints) or not is_indicator(y) else "multilabel"
+        return cls(
+            kind,
+            y.kind if isinstance(y, Constraints) else labels,
+            sparse.issparse(items),
+            getattr(items, "shape", (0,))[-1] if kind == "vector" else 0,
+            isinstance(y, Pairs) and bool(y.similar.all()),
+        )
+
+    def are_met_by(self, learner: Any) -> bool:
+        description = learner.description
+        kinds = ("string",) if learner._input_kind == "any" else (learner._input_kind,)
+        inner = getattr(learner, "learner", None)
+        return (
+            self.input_kind in kinds
+            and self.supervision in description.supervision
+            and (inner is None or self.supervision in inner.description.supervision)
+            and not (self.is_sparse and "sparse" in description.exemptions)
+            and not (self.only_similar and "one sign" in description.exemptions)
+        )
+
+
+def from_catalogue(
+    X: Items, y: Any, *, forms: Collection[str] | None, share_units: bool, with_deep: bool
+) -> list[Any]:
+    """Unfitted learners. With `share_units`, they are first tried without standardising."""
+    needs = Needs.of(X, y)
+    ranked = [
+        entry
+        for record in catalog()
+        if (forms is None or record.form in forms) and (with_deep or record.family != "deep")
+        # A classifier's similarity is learned for its own rule, not for neighbours.
+        if not is_classifier(record.cls())
+        for entry in _variants(record, needs, share_units)
+    ]
+    if usual_kind(X) == "standardised":
+        ranked.insert(0, (4 if share_units else 0, PlainMetric(kind="euclidean")))
+        if forms is None or "cosine" in forms:
+            ranked.insert(1, (0, PlainMetric(kind="cosine")))
+    return [learner for _, learner in sorted(ranked, key=lambda entry: -entry[0])]
+
+
+def _variants(record: LearnerRecord, needs: Needs, share_units: bool) -> Iterator[tuple[int, Any]]:
+    defaults, usual = record.cls().get_params(deep=False), {}
+    settings = list(record.settings)
+    is_favoured = record.priority >= _HIGH_PRIORITY
+    if "scale" in defaults and needs.input_kind != "string":
+        usual["scale"] = None if share_units else "auto"
+        if record.priority > _HIGH_PRIORITY and not needs.is_sparse:
+            settings.append({"scale": "auto" if share_units else None})
+    has_full_rank = defaults.get("n_components", 0) is None and record.form != "cosine"
+    if is_favoured and has_full_rank and needs.width > _VERY_WIDE:
+        usual["n_components"] = _RANK  # type: ignore[assignment]
+    elif is_favoured and has_full_rank and needs.width > _WIDE:
+        settings.append({"n_components": _RANK})
+    for number, setting in enumerate([{}, *settings]):
+        if needs.are_met_by(learner := clone(record.cls(**usual | dict(setting)))):
+            yield record.priority - (number > 0), learner
+
+
+def configured(learner: Any, seed: int, n_jobs: int | None) -> Any:
+    """A clone that has the race's threads, and its seed unless it has one."""
+    learner, own = clone(learner), learner.get_params()
+    wanted = {name: seed for name in own if name.endswith("random_state") and own[name] is None}
+    return learner.set_params(**wanted | {name: n_jobs for name in own if name.endswith("n_jobs")})

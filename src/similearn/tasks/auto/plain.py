@@ -1,0 +1,150 @@
+"""The metric to beat: one that needs no supervision."""
+
+from numbers import Number
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.preprocessing import normalize
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from similearn._utils.fitting import all_or_nothing
+from similearn._utils.items import count, take
+from similearn._utils.typing import Items, Matrix
+from similearn._utils.validation import check_features, check_option, check_vectors
+from similearn.constraints import TwoSided
+from similearn.evaluation import comparison_accuracy
+from similearn.learners._scaling import standardise_dense
+from similearn.metrics import Cosine, Euclidean, FlatMap, Levenshtein, Mahalanobis, Mapped, Metric
+from similearn.metrics.maps import row_lengths
+from similearn.metrics.multiview import check_views
+from similearn.metrics.strings.alphabet import check_strings
+
+_NAMES = {
+    "standardised": "Euclidean, standardised",
+    "euclidean": "Euclidean",
+    "cosine": "cosine",
+    "levenshtein": "Levenshtein",
+}
+
+
+def input_kind(X: Items) -> str:
+    """What the items are, in the catalogue's words."""
+    if isinstance(X, TwoSided):
+        return input_kind(X.references)
+    if sparse.issparse(X) or hasattr(X, "columns") or not count(X):
+        return "vector"
+    head = take(X, slice(1)) if hasattr(X, "__getitem__") else np.asarray(X)[:1]
+    first = next(iter(head))
+    if isinstance(first, str) or type(first).__module__ == "Bio.Seq":
+        return "string"
+    if getattr(X, "ndim", 1) == 1 and isinstance(first, list | tuple):
+        is_text = not first or not isinstance(first[0], Number | np.bool_ | list | np.ndarray)
+        if is_text or (np.ndim(first) == 1 and len({len(item) for item in X}) > 1):
+            return "string"
+    return "views" if np.ndim(first) == 2 else "vector"
+
+
+def usual_kind(X: Items) -> str:
+    """What `kind="auto"` means for these items."""
+    kind = input_kind(X)
+    if kind != "vector":
+        return "levenshtein" if kind == "string" else "standardised"
+    vectors = check_vectors(X.references if isinstance(X, TwoSided) else X)
+    is_unit = vectors.shape[1] > 1 and np.allclose(row_lengths(vectors), 1, atol=1e-2)
+    return "cosine" if sparse.issparse(vectors) or is_unit else "standardised"
+
+
+class PlainMetric(BaseEstimator):
+    """A fixed metric in a learner's place: the baseline of `AutoMetric`. It ignores y.
+
+    Parameters
+    ----------
+    kind : {"auto", "standardised", "euclidean", "cosine", "levenshtein"}, default="auto"
+        "standardised" is the Euclidean distance once each column has unit variance. "auto" is
+        that for dense rows, the cosine for sparse rows and those of length 1, and Levenshtein's
+        distance for strings.
+
+    Attributes
+    ----------
+    metric_ : metric object
+    kind_ : str
+
+    Examples
+    --------
+    >>> PlainMetric().fit([[0.0], [10.0]]).metric_([0.0], [5.0])
+    1.0
+    """
+
+    def __init__(self, *, kind: str = "auto") -> None:
+        self.kind = kind
+
+    @all_or_nothing
+    def fit(self, X: Items, y: Any = None) -> Self:
+        """Look at the items: their kind, and the spread of their columns."""
+        check_option(self.kind, "kind", ("auto", *_NAMES))
+        self.kind_ = usual_kind(X) if self.kind == "auto" else self.kind
+        for stale in ("n_features_in_", "feature_names_in_"):
+            self.__dict__.pop(stale, None)
+        if self.kind_ == "levenshtein":
+            check_strings(X)
+            self.metric_: Metric = Levenshtein()
+        elif input_kind(X) == "views":
+            flat = FlatMap(check_views(X).shape[1:])
+            self.metric_ = Mapped([flat], self._on_vectors(flat.transform(X)))
+        else:
+            items = X.stacked() if isinstance(X, TwoSided) else X
+            self.metric_ = self._on_vectors(check_features(self, items, reset=True))
+        return self
+
+    def transform(self, X: Items) -> Matrix:
+        """Vectors whose Euclidean distances rank as the metric does."""
+        check_is_fitted(self)
+        if self.metric_.input_kind != "vector":
+            raise TypeError(f"{self.metric_!r} has no coordinates.")
+        X = check_features(self, X, reset=False)
+        if isinstance(self.metric_, Mahalanobis):
+            return self.metric_.transform(X).astype(X.dtype, copy=False)
+        return normalize(X) if self.kind_ == "cosine" else X.copy()
+
+    def fit_transform(self, X: Items, y: Any = None) -> Matrix:
+        """`fit`, then `transform`."""
+        return self.fit(X).transform(X)
+
+    def score(self, X: Items, y: Any, sample_weight: Any = None) -> float:
+        """The share of comparisons in y that the metric orders correctly."""
+        return comparison_accuracy(self, X, y, sample_weight=sample_weight)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.kind != "standardised"
+        return tags
+
+    def _on_vectors(self, X: Matrix) -> Metric:
+        if self.kind_ != "standardised":
+            return Cosine() if self.kind_ == "cosine" else Euclidean()
+        if sparse.issparse(X):
+            raise TypeError("Standardising sparse columns magnifies the rarest. Use the cosine.")
+        deviations = standardise_dense(X)[1]
+        return Mahalanobis(factor=1 / np.where(deviations > 0, deviations, np.inf))
+
+
+def name_of(estimator: Any) -> str:
+    """A learner or metric on one line, with the parameters that matter and are not the defaults."""
+    if isinstance(estimator, PlainMetric):
+        return _NAMES.get(getattr(estimator, "kind_", estimator.kind), "plain")
+    if not hasattr(estimator, "get_params"):
+        return " ".join(repr(estimator).split())
+    try:
+        defaults = type(estimator)().get_params(deep=False)
+    except TypeError:
+        defaults = {}
+    changed = [
+        f"{name}={name_of(value)}"
+        for name, value in estimator.get_params(deep=False).items()
+        if name not in ("n_jobs", "random_state", "verbose")
+        and repr(value) != repr(defaults.get(name))
+    ]
+    return type(estimator).__name__ + (f"({', '.join(changed)})" if changed else "")

@@ -1,0 +1,178 @@
+"""Successive halving: many candidates on little data, then few on much, within a deadline."""
+
+import math
+import time
+import warnings
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from similearn._utils.items import take
+from similearn._utils.progress import Report
+from similearn._utils.timing import OutOfTimeError, time_limit
+
+from .exams import Exam, Fold
+from .plain import PlainMetric, name_of
+from .scores import Estimate, Marks
+
+#: Each round keeps a third of the candidates, and gives them three times the items or the tests.
+_FACTOR = 3
+_LEAST_SIZE, _FIRST_TESTS, _LEAST_ROUNDS, _FINALISTS = 1000, 400, 3, 3
+#: A fit's time is taken to grow as this power of the number of items.
+GROWTH = 1.3
+
+
+class Round(NamedTuple):
+    size: int
+    n_folds: int
+
+
+@dataclass(eq=False)
+class Entry:
+    """A candidate, and how it did in the last round that it finished."""
+
+    learner: Any
+    status: str = "not tried"
+    reason: str = "no time was left"
+    n_rounds: int = 0
+    size: int = 0
+    #: Of each fold at `size`.
+    marks: list[Marks] = field(default_factory=list)
+    score: Estimate = Estimate(math.nan, math.nan)  # noqa: RUF009  (it is immutable)
+    gain: Estimate = Estimate(math.nan, math.nan)  # noqa: RUF009
+    #: Seconds: of one fit, of one fit with its test, and of all its work.
+    fit_seconds: float = math.nan
+    fold_seconds: float = 0.0
+    spent: float = 0.0
+    #: The last fold's fitted learner.
+    model: Any = None
+
+    @property
+    def name(self) -> str:
+        return name_of(self.learner)
+
+    def cost(self, stage: Round) -> float:
+        """The seconds that it may need to finish a round."""
+        n_folds = stage.n_folds - (len(self.marks) if stage.size == self.size else 0)
+        return n_folds * self.fold_seconds * (stage.size / max(self.size, 1)) ** GROWTH
+
+
+def plan(exam: Exam) -> list[Round]:
+    sizes = [exam.n_train]
+    while sizes[0] >= _FACTOR * _LEAST_SIZE:
+        sizes.insert(0, sizes[0] // _FACTOR)
+    sizes += sizes[-1:] * (_LEAST_ROUNDS - len(sizes))
+    rounds = []
+    for number, size in enumerate(sizes):
+        n_tests = _FIRST_TESTS * _FACTOR ** min(number, _LEAST_ROUNDS - 1)
+        rounds.append(Round(size, min(math.ceil(n_tests / exam.n_held), 5 * 2**number)))
+    return rounds
+
+
+class Race:
+    """`deadline` is a time of `time.perf_counter`, or infinite."""
+
+    def __init__(self, exam: Exam, baseline: Any, deadline: float, report: Report) -> None:
+        self.exam, self.deadline, self.report = exam, deadline, report
+        self.baseline, self.rounds = Entry(baseline), plan(exam)
+        self._folds: dict[tuple[int, int], Fold] = {}
+
+    def try_first(self, entry: Entry) -> None:
+        """Run one candidate in the first round, whatever the time."""
+        for runner in (self.baseline, entry):
+            self._run(runner, 0, self.rounds[0], math.inf, math.inf)
+
+    def run(self, entries: list[Entry]) -> Entry | None:
+        """The leader of the last round that any learner finished."""
+        self.try_first(self.baseline)
+        leaders = self._first_round(entries)
+        for number, stage in enumerate(self.rounds[1:], start=1):
+            share = self._time_left() / (len(self.rounds) - number)
+            n_kept = max(_FINALISTS, math.ceil(len(leaders) / _FACTOR))
+            if finished := self._later_round(leaders[:n_kept], number, stage, share):
+                for entry in leaders:
+                    entry.model = entry.model if entry in finished else None
+                leaders = finished
+        return leaders[0] if leaders else None
+
+    def _first_round(self, entries: list[Entry]) -> list[Entry]:
+        share = self._time_left() * 1.3 / len(self.rounds)
+        end, finished = time.perf_counter() + share, list[Entry]()
+        for entry in entries:
+            n_learners = sum(not isinstance(done.learner, PlainMetric) for done in finished)
+            if self._time_left() <= 0 or (n_learners and time.perf_counter() > end):
+                break
+            # One slow learner must not take the turns of many, unless all are slow.
+            limit = share / (8 if n_learners >= _FINALISTS else 2 if n_learners else 1)
+            if self._run(entry, 0, self.rounds[0], limit, self.deadline):
+                finished.append(entry)
+                for loser in _ranked(finished)[1:]:
+                    loser.model = None
+        return _ranked(finished)
+
+    def _later_round(
+        self, entries: list[Entry], number: int, stage: Round, share: float
+    ) -> list[Entry]:
+        end, finished = time.perf_counter() + share, list[Entry]()
+        needed = [self.baseline, *entries[:_FINALISTS]]
+        least = len(entries[0].marks) if entries and entries[0].size == stage.size else 1
+        while stage.n_folds > least and sum(entry.cost(stage) for entry in needed) > share:
+            stage = stage._replace(n_folds=stage.n_folds - 1)
+        for entry in entries:
+            # A round's own share of the time binds once it has two candidates to compare.
+            allowed = self._time_left() if len(finished) < 2 else end - time.perf_counter()
+            if entry.cost(stage) + self.baseline.cost(stage) > max(allowed, 0):
+                entry.status, entry.reason = "out of time", f"too slow for round {number + 1}"
+                continue
+            self._run(self.baseline, number, stage, math.inf, math.inf)
+            if self._run(entry, number, stage, 2 * max(allowed, 0), self.deadline):
+                finished.append(entry)
+        return _ranked(finished)
+
+    def _time_left(self) -> float:
+        return self.deadline - time.perf_counter()
+
+    def _run(self, entry: Entry, number: int, stage: Round, limit: float, deadline: float) -> bool:
+        """Whether the candidate finished the round."""
+        if entry.n_rounds > number or entry.status == "failed":
+            return entry.status != "failed"
+        self.report(f"round {number + 1} of {len(self.rounds)}: {entry.name}")
+        marks = entry.marks[: stage.n_folds] if entry.size == stage.size else []
+        n_new, fit_seconds, model = stage.n_folds - len(marks), 0.0, entry.model
+        with time_limit(limit, deadline) as watch, warnings.catch_warnings(action="ignore"):
+            try:
+                for fold in (self._fold(i, stage.size) for i in range(len(marks), stage.n_folds)):
+                    began = watch.seconds
+                    model = clone(entry.learner).fit(take(self.exam.X, fold.rows), fold.y)
+                    fit_seconds += watch.seconds - began
+                    marks.append(self.exam.marks(model, fold))
+                if not Marks.joined(marks).weights.any():
+                    raise ValueError("the held-out items have nothing to score")
+            except OutOfTimeError as error:
+                entry.status, entry.reason = "out of time", f"{error} in round {number + 1}"
+                return False
+            except Exception as error:  # Whatever ends one candidate must not end the race.
+                entry.status, entry.reason = "failed", " ".join(str(error).split()) or repr(error)
+                return False
+            finally:
+                entry.spent += watch.seconds
+            if n_new:
+                entry.fit_seconds, entry.fold_seconds = fit_seconds / n_new, watch.seconds / n_new
+        entry.marks, entry.size, entry.n_rounds, entry.model = marks, stage.size, number + 1, model
+        entry.status, entry.reason, entry.score = "beaten", "", Marks.joined(marks).estimate()
+        if self.baseline.status != "failed":
+            entry.gain = Marks.joined(marks).gain_over(Marks.joined(self.baseline.marks))
+        return True
+
+    def _fold(self, number: int, size: int) -> Fold:
+        if (number, size) not in self._folds:
+            whole = size == self.exam.n_train
+            self._folds[number, size] = self.exam.fold(number, None if whole else size)
+        return self._folds[number, size]
+
+
+def _ranked(entries: list[Entry]) -> list[Entry]:
+    """Best first; of equals, the earlier."""
+    return sorted(entries, key=lambda entry: -np.round(entry.score.value, 12))
