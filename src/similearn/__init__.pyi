@@ -1,6 +1,7 @@
 from . import bounds as bounds
 from . import evaluation as evaluation
 from . import metrics as metrics
+from . import plot as plot
 from ._catalog import catalog as catalog
 from .bounds import certify as certify
 from .constraints import Pairs as Pairs
@@ -87,6 +88,7 @@ from .tasks import NeighborSearch as NeighborSearch
 from .tasks import NeighborsRegressor as NeighborsRegressor
 from .tasks import PairVerifier as PairVerifier
 from .tasks import PlainMetric as PlainMetric
+from .tasks import RecordMatcher as RecordMatcher
 from .tasks import SimilarityClassifier as SimilarityClassifier
 
 __version__: str

@@ -115,22 +115,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     @all_or_nothing
     def fit_transform(self, X: Items, y: Any = None) -> Items:
         """`fit`, and the features of X."""
-        table, self.roles_ = self._parse(X)
-        used = {name: role for name, role in self.roles_.items() if role not in LEFT_OUT}
-        if not used:
-            raise ValueError(" ".join(["No column gives features.", *self._left_out()]))
-        if self.encoder is not None and "text" not in used.values():
-            raise ValueError("There is no text column for the encoder. Name one with text=.")
-        rank = self.n_components or (None if set(used.values()) == {"text"} else "auto")
-        self.encoder_ = self.encoder and encoder_name(self.encoder)
-        self.states_ = {
-            name: fit_column(table[name], role, self._missing, rank, self.encoder_)
-            for name, role in used.items()
-        }
-        self.n_features_in_ = table.shape[1]
-        features, notes = self._encode(table)
-        self.notes_ = [*self._left_out(), *self._conversions(), *notes]
-        return features
+        return self._fit_parsed(*self._parse(X))
 
     def transform(self, X: Items) -> Items:
         """A dense array; a CSR array of tf-idf alone; or the strings of `sequence`."""
@@ -174,6 +159,24 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if (name := sole_sequence(table, roles)) is not None:
             roles[name] = "sequence" if self.encoder is None else "text"
         return table, roles
+
+    def _fit_parsed(self, table: pd.DataFrame, roles: dict[Any, str]) -> Items:
+        self.roles_ = roles
+        used = {name: role for name, role in self.roles_.items() if role not in LEFT_OUT}
+        if not used:
+            raise ValueError(" ".join(["No column gives features.", *self._left_out()]))
+        if self.encoder is not None and "text" not in used.values():
+            raise ValueError("There is no text column for the encoder. Name one with text=.")
+        rank = self.n_components or (None if set(used.values()) == {"text"} else "auto")
+        self.encoder_ = self.encoder and encoder_name(self.encoder)
+        self.states_ = {
+            name: fit_column(table[name], role, self._missing, rank, self.encoder_)
+            for name, role in used.items()
+        }
+        self.n_features_in_ = table.shape[1]
+        features, notes = self._encode(table)
+        self.notes_ = [*self._left_out(), *self._conversions(), *notes]
+        return features
 
     def _parse_new(self, X: Items) -> pd.DataFrame:
         """The columns that give features, under the names that they had in `fit`."""

@@ -23,6 +23,20 @@ _LEADING_ZERO = re.compile(r"0\d+")
 _MOST_STRAYS = 5
 
 
+def has_id_name(name: Any) -> bool:
+    return bool(_ID_NAME.search(str(name)))
+
+
+def is_named_as_id(name: Any) -> bool:
+    """Or as a counter."""
+    return has_id_name(name) or bool(_COUNTER_NAME.search(str(name)))
+
+
+def is_row_name(name: Any) -> bool:
+    """Whether a column of this name can only name or number the rows."""
+    return bool(re.fullmatch(r"(?i)_?id|index|row|#|unnamed: 0", str(name).strip()))
+
+
 def parse_table(
     frame: pd.DataFrame,
     given: Mapping[Any, str],
@@ -87,7 +101,7 @@ def _stored_numbers(column: pd.Series, missing: Collection[str]) -> Array:
 def _likely_reading(cells: Cells) -> Reading | None:
     """As numbers or dates, if half the cells are; the rest are then mistakes to report."""
     is_short = np.array([len(text) <= 50 for text in cells.texts], bool)
-    if cells.share(is_short) < 0.5 or _ID_NAME.search(str(cells.name)):
+    if cells.share(is_short) < 0.5 or has_id_name(cells.name):
         return None
     if cells.share(np.array([text.isdigit() for text in cells.texts])) > 0.5 and any(
         map(_LEADING_ZERO.fullmatch, cells.texts)
@@ -107,7 +121,7 @@ def _role_of_numbers(name: str, values: Array) -> str:
     if (values != np.round(values)).any():
         return "number"
     n_distinct = len(pd.unique(values))
-    if _ID_NAME.search(name):
+    if has_id_name(name):
         return _role_of_codes(n_distinct, len(values), 0.5)
     is_run = len(values) >= 10 and np.ptp(values) < 1.2 * len(values)
     is_counter = n_distinct == len(values) > 1 and (is_run or _COUNTER_NAME.search(name))
@@ -118,7 +132,7 @@ def _role_of_words(cells: Cells) -> str:
     n_distinct, n_rows = len(cells.texts), int(cells.counts.sum())
     if n_distinct == 1 and n_rows < len(cells.codes):
         return "category"  # A tick or nothing.
-    if _ID_NAME.search(str(cells.name)):
+    if has_id_name(cells.name):
         return _role_of_codes(n_distinct, n_rows, 0.5)
     sample = cells.texts[:: max(1, n_distinct // 1000)]
     # Hyphens and dots join the parts of a code, so only spaces and ideographs part words.
@@ -143,7 +157,7 @@ def sole_sequence(frame: pd.DataFrame, roles: Mapping[Any, str]) -> Any:
     found = [
         name
         for name, role in roles.items()
-        if role == "id" and not (_ID_NAME.search(str(name)) or _COUNTER_NAME.search(str(name)))
+        if role == "id" and not is_named_as_id(name)
         if not all(text.isdigit() for text in Cells(frame[name]).texts)
     ]
     return found[0] if len(found) == 1 else None

@@ -3,6 +3,7 @@
 from .auto import AutoMetric, PlainMetric
 from .clustering import MetricClustering
 from .landmarks import LandmarkTransformer
+from .matching import RecordMatcher
 from .neighbor_search import NeighborSearch
 from .neighbors import NeighborsClassifier, NeighborsRegressor
 from .similarity_classifier import SimilarityClassifier
@@ -17,5 +18,6 @@ __all__ = [
     "NeighborsRegressor",
     "PairVerifier",
     "PlainMetric",
+    "RecordMatcher",
     "SimilarityClassifier",
 ]

@@ -58,7 +58,7 @@ def read_svmlight(text: str) -> Table:
         matrix, labels = load_svmlight_file(lines, zero_based=True)
     except (ValueError, OverflowError) as error:
         raise ValueError(f"It is not svmlight, 'label number:value ...' ({error})") from None
-    return _table(sparse.csr_array(matrix), {"label": labels})
+    return Table(pd.DataFrame({"label": labels}), sparse.csr_array(matrix), is_open_ended=True)
 
 
 def _array(content: bytes) -> Array:

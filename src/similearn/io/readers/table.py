@@ -38,6 +38,8 @@ class Table:
     name: str = ""
     #: The column that the format itself makes the items: FASTA's sequence.
     sequence: str | None = None
+    #: Whether the matrix stops at its last non-zero column, as in svmlight.
+    is_open_ended: bool = False
 
 
 def check_cells(n_cells: float, *, as_text: bool = True) -> None:

@@ -1,0 +1,1 @@
+"""One module for each subcommand. Its `run` is the command, and that docstring its help."""

@@ -1,0 +1,90 @@
+"""Standard output and output files."""
+
+import json
+import math
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from similearn._utils.files import check_target
+from similearn.io.readers.reading import split_address
+from similearn.io.writers import delimited, table_format, write_table
+
+from .messages import printable
+
+
+def check_output(path: Path | None, *inputs: str | Path | None, is_table: bool = False) -> None:
+    """Before the work, so that none is lost to a wrong name."""
+    if path is None:
+        return
+    check_target(path.resolve())
+    if not os.access(path.resolve().parent, os.W_OK):
+        raise PermissionError(f"Cannot save to {path}: its folder is not writable.")
+    sources = [split_address(str(address))[0] for address in inputs if address]
+    if path.exists() and any(source.exists() and source.samefile(path) for source in sources):
+        raise ValueError(f"{path} is an input too, and would be lost. Choose another output.")
+    if is_table:
+        table_format(path)
+
+
+def print_json(value: Any) -> None:
+    typer.echo(json.dumps(_plain(value), indent=2, default=str))
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN."""
+    if isinstance(value, pd.DataFrame):
+        value = value.to_dict("records")
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def frame_of(columns: Iterable[tuple[str, Any]]) -> pd.DataFrame:
+    """A name of the user's may equal one of ours; the later then gets an underscore."""
+    named: dict[str, Any] = {}
+    for name, values in columns:
+        while name in named:
+            name += "_"
+        named[name] = values
+    return pd.DataFrame(named)
+
+
+def deliver(frame: pd.DataFrame, path: Path | None, as_json: bool) -> None:
+    """Rows go to the file, or else to standard output."""
+    if path is not None:
+        write_table(frame, path)
+        typer.echo(f"Wrote {len(frame)} rows to {printable(path)}.", err=True)
+    if as_json:
+        print_json(frame if path is None else {"output": str(path), "n_rows": len(frame)})
+    elif path is None:
+        typer.echo(delimited(frame).encode(errors="replace"), nl=False)
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        typer.echo(printable(line))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], n_text: int = 1) -> None:
+    """The columns after the first `n_text` are numbers."""
+    table = Table(box=box.SIMPLE)
+    for place, name in enumerate(header):
+        table.add_column(name, justify="left" if place < n_text else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    console = Console()
+    (console if console.is_terminal else Console(width=200)).print(table)
