@@ -18,12 +18,13 @@ from .files import ids_of, read, where
 from .messages import note
 from .options import Reading
 
-_SIMILAR = {"1", "+1", "1.0", "true", "t", "yes", "y", "same", "similar", "match", "relevant"}
-_DISSIMILAR = {"0", "-1", "0.0", "-1.0", "false", "f", "no", "n", "different", "dissimilar"}
+_SIMILAR = {"1", "+1", "true", "t", "yes", "y", "same", "similar", "match", "relevant"}
+_DISSIMILAR = {"0", "-1", "false", "f", "no", "n", "different", "dissimilar"}
 _DISSIMILAR |= {"nonmatch", "non-match", "no match", "distinct", "irrelevant"}
 _VERDICTS = {"similar", "same", "match", "ismatch", "label", "y", "relevant", "relevance", "grade"}
 _VERDICTS |= {"score", "duplicate", "isduplicate"}
 _ROLES = [{"anchor", "query"}, {"near", "positive", "pos"}, {"far", "negative", "neg"}]
+_LABEL_NAMES = {"label", "labels", "class", "y", "target", "category"}
 _MOST_LINES_ABOVE = 10
 
 
@@ -60,12 +61,26 @@ def label_file(address: str, reading: Reading, n_rows: int) -> Table:
         table.frame = pd.DataFrame(table.matrix)
     elif table.matrix is not None or table.frame.shape[1] != 1:
         raise ValueError(f"{address} needs one column, of labels.")
-    if len(table.frame) == n_rows + 1 and table.frame.index.name in ("line", "row"):
-        note(f"{address}: Took {table.frame.iloc[0, 0]!r} as the name of the column.")
-        table.frame = table.frame[1:]
+    if table.frame.index.name in ("line", "row"):
+        frame = table.frame
+        if _starts_with_name(list(map(as_text, frame.iloc[:, 0])), n_rows):
+            note(f"{address}: Took {frame.iloc[0, 0]!r} as the name of the column.")
+            first, frame = frame.index[0] + 1, frame[1:]
+        else:
+            first = frame.index[0]
+        lines = pd.RangeIndex(first, table.frame.index[-1] + 1, name=frame.index.name)
+        # In a file of one column, an empty line may be a missing label.
+        table.frame = frame.reindex(lines) if len(frame) < n_rows == len(lines) else frame
     if len(table.frame) != n_rows:
         raise ValueError(f"{address} has {len(table.frame)} labels for {n_rows} rows.")
     return table
+
+
+def _starts_with_name(texts: list[str], n_rows: int) -> bool:
+    """A column's name occurs once. With as many lines as rows, so may a class."""
+    is_only_word = sum(any(map(str.isalpha, text)) for text in texts) == 1 and texts[0].isalpha()
+    is_likely = is_only_word or name_key(texts[0]) in _LABEL_NAMES or len(texts) != n_rows
+    return texts.count(texts[0]) == 1 and is_likely
 
 
 class Ids(NamedTuple):
@@ -136,11 +151,15 @@ def _with_header_if_any(address: str, reading: Reading, sides: Sequence[Ids]) ->
         return table
     known = set().union(*(ids.names() for ids in sides))
     head = table.frame[:_MOST_LINES_ABOVE].to_numpy()
-    has_ids = [any(as_text(cell) in known for cell in cells) for cells in head]
-    first = has_ids.names(True) if any(has_ids) else 1
+    has_ids = [not known.isdisjoint(_spellings(cells)) for cells in head]
+    first = has_ids.index(True) if any(has_ids) else 1
     if first == 0 and list(map(as_text, head[0])) == list(map(str, range(len(head[0])))):
         note(f"{address}: Its first line, 0, 1 and so on, was read as ids and not as names.")
     return read(address, replace(plain, header=int(table.frame.index[first - 1]) if first else 0))
+
+
+def _spellings(cells: Array) -> list[str]:
+    return [text for cell in cells for text in Cells(pd.Series([cell]), ()).texts]
 
 
 def _in_order(columns: list[Any], sides: Sequence[Ids]) -> list[Any]:

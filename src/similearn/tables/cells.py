@@ -1,5 +1,6 @@
 """A column as its distinct values, and the ways to write that a value is missing."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
@@ -18,6 +19,10 @@ MISSING = SURELY_MISSING | {
     *("none", "nil", "nat", "missing", "unknown", "not available", "n.d.", "(blank)", "(null)"),
     *("-", "--", "---", "–", "—", ".", "..", "#div/0!", "#value!", "#ref!", "#num!", "#name?"),
 }
+
+
+#: As pandas writes whole numbers in a column with gaps, and as NumPy's savetxt does.
+_WHOLE = re.compile(r"-?(0|[1-9]\d{0,14})(\.0|(\.\d+)?[eE]\+\d\d)?")
 
 
 def spellings(usual: frozenset[str], more: Iterable[Any], fewer: Iterable[Any]) -> frozenset[str]:
@@ -39,6 +44,10 @@ def as_text(value: Any) -> str:
     return str(value)
 
 
+def _is_whole(text: str) -> bool:
+    return _WHOLE.fullmatch(text) is not None and float(text) % 1 == 0 and abs(float(text)) < 1e15
+
+
 class Cells:
     """Row i holds `texts[codes[i]]`, or is missing if its code is -1.
 
@@ -54,6 +63,8 @@ class Cells:
         values = distinct.tolist()
         texts = np.array([as_text(value) for value in values], object)
         texts[[text.casefold() in missing for text in texts]] = None
+        if all(text is None or _is_whole(text) for text in texts):
+            texts[:] = [text and str(int(float(text))) for text in texts]
         merged, self.texts = pd.factorize(texts)
         self.codes: Array = np.append(merged, -1)[codes]
         self.counts: Array = np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]

@@ -15,6 +15,7 @@ from .table import Table
 Row: TypeAlias = tuple[int, list[Any]]
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?")
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|average|mean|summe|gesamt):?", re.IGNORECASE)
+_UNIT = re.compile(r"\W*|[(\[]\D.*[)\]]")
 _LOOKAHEAD = 50
 
 
@@ -27,6 +28,8 @@ def table_of(rows: list[Row], header: int | None, unit: str) -> Table:
     width = len(rows[start][1]) if start >= 0 else _usual_width(rows)
     names = [as_text(cell) for cell in rows[start][1]] if start >= 0 else [""] * width
     skipped, body = rows[: max(start, 0)], rows[start + 1 :]
+    if body and width > 2 and all(_UNIT.fullmatch(as_text(cell)) for cell in body[0][1]):
+        skipped.append(body.pop(0))
     while body and _is_footer(body[-1][1], names):
         skipped.append(body.pop())
     kept: list[Row] = []
