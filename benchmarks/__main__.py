@@ -20,9 +20,11 @@ from . import (
     clustering,
     datasets,
     edit_speed,
+    encoder,
     highdim,
     jsl_speed,
     linkage,
+    matching,
     nonlinear,
     online,
     overheads,
@@ -42,11 +44,11 @@ HEADER = ("data", "library", "seconds", "ratio", "peak MB", "objective", "3-NN e
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     suites = [*BUILDERS, "JSL", "accuracy", "clustering", "classifiers"]
-    suites += ["adapter", "online", "text", "highdim", "nonlinear", "auto"]
+    suites += ["adapter", "online", "text", "highdim", "nonlinear", "auto", "matching", "encoder"]
     suites += ["spelling", "edit-speed", "linkage", "chain-codes", "proteins", "planted"]
     suites += ["overheads"]
     with_sets = classifiers, adapter, text, spelling, linkage, chain_codes, proteins, nonlinear
-    with_sets += (auto,)
+    with_sets += auto, matching
     lists = *(suite.SETS for suite in with_sets), *DATASETS.values()
     every_set = sorted(set(accuracy.SETS).union(*lists))
     parser.add_argument("data", type=Path, help="the folder that holds vectors/letter.csv.gz etc.")
@@ -137,6 +139,8 @@ def main() -> None:
         ("text", text, ()),
         ("nonlinear", nonlinear, ()),
         ("auto", auto, (options.repeats,)),
+        ("matching", matching, with_peers),
+        ("encoder", encoder, ()),
         ("spelling", spelling, ()),
         ("edit-speed", edit_speed, with_peers),
         ("linkage", linkage, ()),

@@ -4,14 +4,13 @@ import sys
 import pytest
 from sklearn.datasets import load_wine
 from sklearn.model_selection import StratifiedKFold, cross_val_score
-from typer.testing import CliRunner
 
 import similearn as sl
-from similearn.cli import app
+from support.command import animals, attempt, json_of, mistake, random_pairs
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, arguments)
+    return attempt(" ".join(arguments))
 
 
 @pytest.mark.parametrize("data", ["digits", "iris", "wine", "breast_cancer"])
@@ -59,13 +58,22 @@ def test_a_classifier_is_scored_by_its_own_predictions():
     assert (row["rule"], row["error"]) == ("own", pytest.approx(1 - scores.mean()))
 
 
-@pytest.mark.parametrize("arguments", [["mnist"], ["iris", "--method", "best"]])
-def test_a_mistake_gets_one_line(arguments):
-    result = run("compare", *arguments)
-    assert result.exit_code == 2
-    assert result.stderr.count("\n") == 1
-    assert "Choose from" in result.stderr
+def test_a_file_with_pairs():
+    random_pairs(animals())[0].to_csv("pairs.csv", index=False)
+    found = json_of("compare data.csv --pairs pairs.csv --ignore species --method itml")
+    _, plain, learned = (row["error"] for row in found["results"])
+    assert found["measure"] == "1 - AUC"
+    assert learned < 0.05 < 0.15 < plain
 
 
-def test_version():
-    assert run("--version").stdout == f"similearn {sl.__version__}\n"
+def test_a_method_that_fails_or_is_too_slow_is_listed():
+    random_pairs(animals())[0].to_csv("pairs.csv", index=False)
+    failed = json_of("compare data.csv --pairs pairs.csv --method ncm")["results"][-1]
+    assert failed["error"] is None
+    assert "labels" in failed["failure"]
+    slow = json_of("compare wine --method lmnn --time-budget 0")["results"][-1]
+    assert "needs over 0 s" in slow["failure"]
+
+
+def test_an_unknown_method():
+    assert "Is it LMNN?" in mistake("compare iris --method lmn")
