@@ -18,7 +18,7 @@ from .environments import interpreter
 from .linkage import FIELDS, pairs_within, thirds
 from .planted_records import two_tables
 from .tables import print_header, print_row
-from .worker import peak_memory
+from .worker import peak_bytes
 
 SETS = (*FIELDS, "planted_records")
 _FEW = 30
@@ -115,7 +115,7 @@ def planted(n_rows: int, n_examples: int = 200) -> list[str]:
     seconds = fitted - began, time.perf_counter() - fitted
     kept = np.isin(truth @ [n_rows, 1], matcher.candidates(left, right) @ [n_rows, 1]).mean()
     shares = (f"{share:.1f}" for share in (100 * kept, *precision_recall_f1(found, truth)))
-    return [f"{n_rows:,}", *shares, *(f"{s:.0f}" for s in seconds), f"{peak_memory() / 1e6:.0f}"]
+    return [f"{n_rows:,}", *shares, *(f"{s:.0f}" for s in seconds), f"{peak_bytes() / 1e6:.0f}"]
 
 
 def report(names: list[str], folder: Path, environments: Path | None, n_deals: int) -> None:

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
@@ -47,7 +48,8 @@ def test_a_learner_wins_where_there_is_something_to_learn(kind):
     y = labels if kind == "labels" else getattr(sl, f"sample_{kind}")(labels, 1500, random_state=0)
     auto, new = sl.AutoMetric(max_candidates=3).fit(X, y), two_useful(seed=1)
     assert not auto.kept_baseline_
-    assert auto.leaderboard_.status.tolist() == ["chosen", "beaten", "beaten", "beaten"]
+    learned = auto.leaderboard_[~auto.leaderboard_.method.str.startswith(("Euclidean", "cosine"))]
+    assert learned.status.tolist() == ["chosen", "beaten", "beaten"]
     assert auto.metric_ is auto.best_estimator_.metric_
     assert auto.score(*new) > sl.PlainMetric().fit(X).score(*new) + 0.04
 
@@ -64,7 +66,7 @@ def test_on_noise_the_baseline_is_kept():
 @pytest.mark.filterwarnings("ignore::similearn.DataWarning")
 def test_other_items_and_supervision():
     X, y = two_useful(60)
-    words = ["ab" * (2 + label) + "cd"[row % 3 > 0] * (row % 4) for row, label in enumerate(y)]
+    words = ["ab" * (2 + label) + f"{row:b}" for row, label in enumerate(y)]
     similar = sl.Pairs(np.c_[:58, 2:60], n_samples=60)
     for items, taught, measure, baseline in (
         (words, y, "3-NN accuracy", "Levenshtein"),
@@ -103,7 +105,7 @@ def test_each_round_has_fewer_candidates_and_more_rows(monkeypatch):
     monkeypatch.setattr(race, "_LEAST_SIZE", 30)
     learners = [sl.NCM(alpha=0.01 * 2**i) for i in range(12)]
     board = sl.AutoMetric(learners, max_candidates=12).fit(*two_useful(360)).leaderboard_
-    rounds = board[board.method.str.startswith("NCM")].groupby(["round", "n_train"]).size()
+    rounds = board[board.method.str.startswith("NCM")].groupby(["last_round", "n_train"]).size()
     assert rounds.to_dict() == {(1, 32): 8, (2, 96): 1, (3, 288): 3}
 
 
@@ -143,7 +145,9 @@ def test_the_auc_and_its_standard_error():
     found = []
     for _ in range(400):
         values = np.round(rng.normal(1.0 * similar), 1)
-        found.append(Marks(np.arange(200), *auc_marks(values, similar, np.ones(200))).estimate())
+        found.append(
+            Marks(np.arange(200), *auc_marks(values, similar, np.ones(200)), 0.5).estimate()
+        )
     assert found[-1].value == pytest.approx(roc_auc_score(similar, values))
     scores, errors = np.transpose(found)
     assert errors.mean() == pytest.approx(scores.std(), rel=0.12)
@@ -156,3 +160,51 @@ def test_the_auc_and_its_standard_error():
 def test_bad_settings(settings):
     with pytest.raises((ValueError, TypeError), match=next(iter(settings))):
         sl.AutoMetric(**settings).fit(*two_useful())
+
+
+@pytest.mark.parametrize("kind", ["copies", "tags", "pairs"])
+def test_nothing_leaks_from_noise(kind):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(120, 60)), np.arange(120) % 2
+    if kind == "copies":
+        X, y = np.repeat(X, 2, axis=0), np.repeat(y, 2)
+    elif kind == "tags":
+        y = rng.random((120, 5)) < [0.8, 0.4, 0.2, 0.1, 0.1]
+    else:  # Each item is in pairs of one sign.
+        ends = 2 * rng.integers(60, size=(600, 2)) + np.arange(600)[:, None] % 2
+        ends = ends[ends[:, 0] != ends[:, 1]]
+        y = sl.Pairs(ends, ends[:, 0] % 2 == 0, n_samples=120)
+    assert sl.AutoMetric(max_candidates=4).fit(X, y).kept_baseline_
+
+
+def test_separate_pairs_are_all_tested():
+    y = sl.Pairs(np.arange(200).reshape(100, 2), np.arange(100) % 2 == 0, n_samples=200)
+    exam = exam_for(two_useful(200)[0], y, 3, 5, seed=0)
+    assert [exam.tested(exam.fold(n).held).n_constraints for n in range(5)] == [20] * 5
+
+
+class FailsOnEverything(sl.NCM):
+    def fit(self, X, y):
+        if len(X) == 240:
+            raise MemoryError("too many")
+        return super().fit(X, y)
+
+
+def test_the_next_best_replaces_a_winner_that_fails():
+    X, y = two_useful(240)
+    auto = sl.AutoMetric([FailsOnEverything(), make_pipeline(StandardScaler(), sl.NCM())]).fit(X, y)
+    assert auto.leaderboard_.set_index("method").status["FailsOnEverything"] == "failed"
+    assert auto.metric_(X[0], X[1]) == pytest.approx(
+        np.linalg.norm(np.subtract(*auto.transform(X[:2])))
+    )
+
+
+def test_queries_and_references_of_different_widths():
+    X, y = two_useful(200)
+    auto = sl.AutoMetric(max_candidates=2).fit(sl.TwoSided(X[:100, :5], X[100:]), y)
+    assert sorted(auto.leaderboard_.status) == ["beaten", "chosen", "failed"]
+
+
+def test_a_column_of_words_is_named():
+    with pytest.raises(ValueError, match=r"'colour'.*TableEncoder"):
+        sl.AutoMetric().fit(pd.DataFrame({"size": range(8), "colour": "red"}), [0, 1] * 4)

@@ -33,7 +33,7 @@ def test_new_tables(matcher):
     found = matcher.match(left, right.rename(columns=str.upper).iloc[:, ::-1])
     assert f1(found, truth) > 96
     assert list(matcher.kinds_.values()) == ["text"] * 4 + ["date", "number"]
-    assert matcher.metrics_["family"]("belan", "bealn") < matcher.metrics_["family"]("belan", "tor")
+    assert (edits := matcher.edit_metrics_["family"])("belan", "bealn") < edits("belan", "tor")
     again = matcher.predict_proba(left.iloc[found.left], right.iloc[found.right])
     assert_allclose(again, np.c_[1 - found.probability, found.probability], atol=1e-6)
     candidates = matcher.candidates(left, right)
@@ -106,7 +106,7 @@ def test_entities_with_more_records_than_candidates(from_pairs):
     assert adjusted_rand_score(entities, matcher.cluster(table)) > 0.95
 
 
-def test_missing_values_count_neither_way(matcher):
+def test_a_missing_value_counts_between_agreeing_and_not(matcher):
     record = people(1, np.random.default_rng(0))
     same, unknown, other = (
         matcher.decision_function(record, record.assign(born=born))[0]
@@ -151,3 +151,35 @@ def test_saving_and_threads_change_nothing(matcher, tmp_path):
 def test_bad_input(settings, y, cause):
     with pytest.raises(ValueError, match=cause):
         sl.RecordMatcher(**settings).fit(pd.DataFrame({"name": ["ab", "abc", "xy", "xyz"]}), y)
+
+
+def test_a_record_of_one_common_value_matches_nothing(matcher):
+    left, right, _ = two_tables(400, seed=4)
+    only_town = left.map(lambda cell: None).assign(town=left.town)
+    assert len(matcher.match(only_town, right)) <= 8
+
+
+def test_few_labels_and_few_matches_give_honest_probabilities():
+    left, right, truth = two_tables(1500, seed=5)
+    right = right.drop(index=truth[150:, 1])
+    truth = np.c_[truth[:150, 0], right.index.get_indexer(truth[:150, 1])]
+    labels = np.full(len(left) + len(right), None)
+    labels[truth[:50, 0]] = labels[len(left) + truth[:50, 1]] = np.arange(50)
+    matcher = sl.RecordMatcher(threshold=0).fit(sl.TwoSided(left, right), labels)
+    assert matcher.match(left, right).probability.sum() == pytest.approx(150, rel=0.15)
+
+
+def test_the_labels_and_counters_are_no_fields():
+    rng, entities = np.random.default_rng(0), np.repeat(np.arange(20), 2)
+    table = noisy(people(20, rng).iloc[entities].reset_index(drop=True), rng)
+    with pytest.warns(sl.DataWarning, match="'who' holds the labels"):
+        matcher = sl.RecordMatcher().fit(table.assign(who=entities, n=range(7, 47)), entities)
+    assert list(matcher.fields_) == list(table)
+
+
+def test_a_date_that_reads_both_ways_is_read_as_in_training():
+    days = pd.date_range("1980-01-01", periods=40, freq="37D")
+    left, right = (pd.DataFrame({"born": days.strftime(f)}) for f in ("%Y-%m-%d", "%m/%d/%Y"))
+    matcher = sl.RecordMatcher().fit(sl.TwoSided(left, right), np.tile(np.arange(40), 2))
+    ours = pd.DataFrame({"born": ["1999-03-04", "1999-04-03"]})
+    assert matcher.predict(ours, ours.assign(born="03/04/1999")).tolist() == [True, False]

@@ -10,10 +10,19 @@ from scipy.spatial.distance import pdist
 from sklearn.datasets import load_wine
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import similearn as sl
 from similearn import plot
-from similearn.metrics import EditDistance, Euclidean, LocalMahalanobis, Mahalanobis, NearestMap
+from similearn.metrics import (
+    EditDistance,
+    Euclidean,
+    LocalMahalanobis,
+    Mahalanobis,
+    Mapped,
+    NearestMap,
+    SphereMap,
+)
 
 X, y = load_wine(return_X_y=True, as_frame=True)
 
@@ -114,3 +123,25 @@ def test_what_cannot_be_drawn(lmnn):
             draw(kernel)
     with pytest.raises(ValueError, match="two axes"):
         plot.scores(lmnn, X, y, axes=plt.gca())
+
+
+def test_embedding_takes_any_supervision_and_an_unfitted_baseline(lmnn):
+    for taught in (sl.sample_pairs(y, 50), np.c_[y == 0, y > 0]):
+        axes = plot.embedding(lmnn, X, taught, baseline=sl.PlainMetric(kind="euclidean"))
+        assert axes[0].get_title() == "Before: Euclidean"
+        assert len(axes[1].collections[0].get_offsets()) == len(X)
+
+
+def test_weights_by_name_through_a_task_a_pipeline_and_a_constant():
+    task = sl.NeighborsClassifier(make_pipeline(StandardScaler(), sl.NCM())).fit(X, y)
+    assert set(texts(plot.feature_weights(task, X).get_yticklabels())) == set(X)
+    lifted = Mapped([SphereMap(constant=1.0)], Mahalanobis(factor=[3.0, 2.0, 1.0]))
+    labels = plot.feature_weights(lifted, feature_names=["a", "b"]).get_yticklabels()
+    assert texts(labels) == ["a", "b", "(constant)"]
+
+
+def test_ellipses_of_two_features_in_other_units():
+    points = np.random.default_rng(0).normal(size=(50, 2)) * [1000, 1]
+    ax = plot.local_ellipses(Mahalanobis(factor=[1e-3, 1]), points)
+    assert ax.get_aspect() == "auto"
+    assert_allclose([e.width / e.height for e in ax.patches], [1000] * 20)

@@ -71,7 +71,7 @@ def test_a_method_that_fails_or_is_too_slow_is_listed():
     failed = json_of("compare data.csv --pairs pairs.csv --method ncm")["results"][-1]
     assert failed["error"] is None
     assert "labels" in failed["failure"]
-    slow = json_of("compare wine --method lmnn --time-budget 0")["results"][-1]
+    slow = json_of("compare wine --method lmnn --time-limit 0")["results"][-1]
     assert "needs over 0 s" in slow["failure"]
 
 

@@ -57,7 +57,7 @@ SAVED = {
     "total": (CLEAN + "Total,210,75000,,,\n").encode(),
     "padding": CLEAN.replace(",", " , ").encode(),
     "upper-case names": (CLEAN[:34].upper() + CLEAN[34:]).encode(),
-    "index": TABLE.to_csv().encode(),
+    "index": TABLE.set_axis(np.arange(30) * 7 % 211).to_csv().encode(),
     "gzip": gzip.compress(CLEAN.encode()),
     **{word: CLEAN.replace(",,", f",{word},").encode() for word in ("NA", "n/a", "?", "-", "#N/A")},
 }
@@ -70,7 +70,7 @@ def test_delimited_text(form):
 
 
 @pytest.mark.parametrize("packing", ["", ".gz"])
-@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".parquet", ".jsonl"])
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl"])
 def test_each_format_is_written_and_read(suffix, packing):
     write_table(TABLE, Path(name := f"saved{suffix}{packing}"))
     check_same_as_clean(name)
@@ -108,8 +108,12 @@ def npy(array):
         (CLEAN.split("\n", 1)[1], "--header 0"),
         (CLEAN.split("\n")[0], "no rows"),
         ("", "empty"),
-        ('x,species\n"1,234",a\n"2,345",b\n', "--decimal '.' or --decimal ','"),
-        ("x,species\n01/02/2024,a\n03/04/2024,b\n", "--dates 'dmy' or --dates 'mdy'"),
+        ("spam,buy now\nham,see you\nspam,win\n", "--header 0"),
+        ("x,species\n1%,a\n2,a\n3%,b\n3%,b\n", "has no % sign"),
+        ("x\tspecies\n950\ta\n1.200\ta\n3\tb\n", "two ways"),
+        ("x,species\n" + "".join(f"{n}.5 kg,{n % 2}\n" for n in range(9)), "'0.5 kg' in"),
+        ('x,species\n"1,234",a\n"2,345",b\n"3,456",b\n', "--decimal '.' or --decimal ','"),
+        ("x,species\n01/02/2024,a\n03/04/2024,b\n05/06/2024,b\n", "--dates 'dmy' or --dates 'mdy'"),
         (CLEAN.encode("utf-16-le"), "--encoding 'utf-16-le'"),
         (gzip.compress(CLEAN.encode())[:-30], "damaged"),
         (npy(np.array([[print]])), "Python objects"),
@@ -128,6 +132,31 @@ def test_whole_numbers_with_a_point_are_the_same_labels():
     assert loaded("saved.csv")[1].tolist() == ["1", "1", "2", None]
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "last_row"),
+    [
+        ("a.tsv", 'x\ty\n"so\t1\nit\t2\ngoes"\t3\n', ['goes"', "3"]),
+        ("a.csv", "x,y,z\ngood,1,2\naverage,3,4\naverage,5,6\n", ["average", "5", "6"]),
+        ("a.csv", "x,y,z\nAl Li,1,2\nBo Li,3,4\nCy Li,,\n", ["Cy Li", "", ""]),
+        ("a.txt", "x y z\n1.5 2 a\n2.5 3 b\n3.5 4 c\n", ["3.5", "4", "c"]),
+        ("a.jsonl", '{"v": [1, 2]}\n{"v": null}\n{"v": [3, 4]}\n', [3, 4]),
+    ],
+)
+def test_no_row_is_lost(name, content, last_row):
+    Path(name).write_text(content)
+    frame = read_table(name, Dialect()).frame
+    assert (len(frame), frame.iloc[-1].tolist()) == (3, last_row)
+
+
+def test_zeros_that_a_sheet_only_shows():
+    book = openpyxl.Workbook()
+    for row in (["id", "x"], [7, 1.5], [12, 2.5]):
+        book.active.append(row)
+        book.active.cell(book.active.max_row, 1).number_format = "000"
+    book.save("book.xlsx")
+    assert read_table("book.xlsx", Dialect()).frame.id.tolist() == ["007", "012"]
+
+
 def test_the_size_limits(monkeypatch):
     monkeypatch.setattr(limits, "MOST_CELLS", 100)
     Path("saved.csv").write_text(CLEAN, "utf-8")
@@ -144,6 +173,6 @@ def test_text_stays_text_in_a_spreadsheet():
     run(FIT)
     for name in ("out.csv", "out.xlsx"):
         run(f"predict m.slm saved.csv -o {name}")
-        assert set(read_table(name, Dialect()).frame.species.map(str)) == set(names.values())
-    assert set(pd.read_csv("out.csv").species) == {"'=1+1", "'@SUM(A1)", "-5"}
+        assert set(read_table(name, Dialect()).frame.prediction.map(str)) == set(names.values())
+    assert set(pd.read_csv("out.csv").prediction) == {"'=1+1", "'@SUM(A1)", "-5"}
     assert {cell.data_type for cell in openpyxl.load_workbook("out.xlsx").active["B"]} == {"s"}

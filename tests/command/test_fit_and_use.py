@@ -13,6 +13,8 @@ from sklearn.datasets import dump_svmlight_file
 
 import similearn as sl
 from similearn.cli import COMMANDS
+from similearn.cli.dataset import load_dataset
+from similearn.cli.options import Columns, Reading, Supervision
 from support.command import animals, json_of, mistake, random_pairs, rows_of, run
 
 FIT = "fit data.csv --label species --method lmnn -o m.slm"
@@ -29,8 +31,8 @@ def test_it_equals_the_library():
     run(FIT)
     predicted = rows_of("predict m.slm new.csv")
     assert predicted.id.tolist() == new.id.tolist()
-    assert predicted.species.tolist() == model.predict(features(new)).tolist()
-    assert set(predicted.species) == {"007", "07", "café"}
+    assert predicted.prediction.tolist() == model.predict(features(new)).tolist()
+    assert set(predicted.prediction) == {"007", "07", "café"}
     points = rows_of("transform m.slm new.csv").drop(columns="id").astype(float)
     assert_allclose(points, model.learner_.transform(features(new)))
     values, rows = sl.top_k(model, features(new), features(data), k=2)
@@ -38,7 +40,7 @@ def test_it_equals_the_library():
         found = rows_of(f"search m.slm new.csv {references} -k 2")
         assert found.reference.tolist() == data.id[rows.ravel()].tolist()
         assert_allclose(found.distance.astype(float), values.ravel())
-    assert sl.load("m.slm").predict(new).tolist() == predicted.species.tolist()
+    assert sl.load("m.slm").predict(new).tolist() == predicted.prediction.tolist()
 
 
 def test_the_race_is_the_default():
@@ -68,6 +70,24 @@ def test_pairs_by_id(header):
     assert "keeps no labels" in mistake("predict m.slm new.csv")
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "pair,i,j,similar\n0,0000,0003,1\n1,0000,0001,0",
+        ",a,b,is_match,checked by\n7,0000,0003,yes,x\n3,0000,0001,no,x",
+        "0,1,2\n0000,0003,1\n0000,0001,0",
+        "0000 0 0003 1\n0000 0 0001 0",
+        "Checked pairs\ndocument;query;label\n0003;0000;1.0\n0001;0000;0.0",
+    ],
+)
+def test_layouts_of_pairs(content):
+    Path("pairs.txt").write_text(content)
+    y = load_dataset("data.csv", Reading(), Columns(), Supervision(pairs="pairs.txt")).y
+    assert (y.indices.tolist(), y.similar.tolist()) == ([[0, 3], [0, 1]], [True, False])
+    Path("pairs.txt").write_text("a,b,different\n0000,0003,0\n0000,0001,1")
+    assert "unclear what 'different' says" in mistake("fit data.csv --pairs pairs.txt -o m.slm")
+
+
 def test_triplets_go_by_the_names_of_their_columns():
     rows, data = np.c_[:80, 3:83, 1:81], animals()
     listing = pd.DataFrame(np.array(data.id)[rows], columns=["anchor", "positive", "negative"])
@@ -78,7 +98,7 @@ def test_triplets_go_by_the_names_of_their_columns():
 
 
 def test_verifying_pairs():
-    run(f"{FIT} --task verify")
+    run("fit data.csv --label species --method itml --task verify -o m.slm")
     pairs = random_pairs(animals(30, seed=1), 100)[0]
     pairs.to_csv("pairs.csv", index=False)
     judged = pd.DataFrame(json_of("predict m.slm new.csv --pairs pairs.csv"))
@@ -109,7 +129,7 @@ def test_svmlight_files_of_other_widths():
         dump_svmlight_file(X[:, :width], np.arange(60) % 3, f"{name}.svm")
     run("fit train.svm --method s2net -o m.slm")
     for name in ("narrow", "wide"):
-        assert rows_of(f"predict m.slm {name}.svm").label.tolist() == list("012" * 20)
+        assert rows_of(f"predict m.slm {name}.svm").prediction.tolist() == list("012" * 20)
 
 
 def test_sequences():
@@ -119,7 +139,7 @@ def test_sequences():
         lines += [f">s{row} family{row % 2}", ("AAAACCCC", "GGTTGGTT")[row % 2] + noise]
     Path("s.fasta").write_text("\n".join(lines))
     run("fit s.fasta --label description --method oncinasebban -o m.slm")
-    assert rows_of("predict m.slm s.fasta").description.tolist() == ["family0", "family1"] * 15
+    assert rows_of("predict m.slm s.fasta").prediction.tolist() == ["family0", "family1"] * 15
     assert "no coordinates" in mistake("transform m.slm s.fasta")
     assert "not one matrix" in mistake("export m.slm -o L.npy")
 
@@ -150,7 +170,12 @@ def test_inspect_says_whether_there_are_training_rows(flags, has_rows):
 
 
 @pytest.mark.parametrize(
-    ("method", "compare_by"), [("lmnn", "l2"), ("csml", "cosine"), ("oasis", "inner_product")]
+    ("method", "compare_by"),
+    [
+        ("lmnn", "l2"),
+        ("csml --set scale=None", "cosine"),
+        ("queryadapter --set alpha=1", "inner_product"),
+    ],
 )
 def test_the_exported_matrix_gives_the_same_neighbours_in_faiss(method, compare_by):
     X, Q = np.random.default_rng(0).normal(size=(2, 60, 4))
@@ -166,7 +191,10 @@ def test_the_exported_matrix_gives_the_same_neighbours_in_faiss(method, compare_
     index = (faiss.IndexFlatL2 if compare_by == "l2" else faiss.IndexFlatIP)(vectors.shape[1])
     index.add(vectors)
     expected = rows_of("search m.slm Q.npy -k 1").reference.astype(int)
-    assert_array_equal(index.search(np.float32(Q @ L.T), 1)[1].ravel(), expected)
+    values, found = index.search(np.float32(Q @ L.T), 2)
+    is_clear = ~np.isclose(*values.T, rtol=1e-6, atol=0)  # FAISS works in float32.
+    assert is_clear.mean() > 0.8
+    assert_array_equal(found[is_clear, 0], expected[is_clear])
     if compare_by != "inner_product":
         run("transform m.slm data.npz -o X.npy")
         run("transform m.slm Q.npy -o Z.npy")
@@ -181,7 +209,7 @@ def test_the_exported_matrix_gives_the_same_neighbours_in_faiss(method, compare_
         ("fit data.csv --label specis -o m.slm", "Is it 'species'?"),
         ("fit data.csv --label mass -o m.slm", "holds measurements"),
         ("fit data.csv --label species --pairs new.csv -o m.slm", "only one of"),
-        ("fit data.csv --pairs new.csv -o m.slm", "has no id '1000'"),
+        ("fit data.csv --pairs new.csv -o m.slm", "has no id '5.14'"),
         ("fit data.csv --label species -o data.csv", "would be lost"),
         ("fit data.csv --label species -o nowhere/m.slm", "no folder"),
         ("fit data.csv --label species --method gesl -o m.slm", "--sequence"),
@@ -191,6 +219,9 @@ def test_the_exported_matrix_gives_the_same_neighbours_in_faiss(method, compare_
         (f"{FIT} --numeric colour", "--categorical 'colour'"),
         (f"{FIT} --lable x", "--lable"),
         ("fit data.csv", "--output"),
+        ("fit data.csv --label species -o new.csv", "no name for a model"),
+        ("fit data.csv --label id -o m.slm", "holds no classes"),
+        (f"{FIT} --form linear", "for the race"),
         ("predict data.csv new.csv", "Cannot load data.csv"),
         ("predict absent.slm new.csv", "absent.slm"),
         ("predict absent.slm new.csv -o out.docx", ".csv"),

@@ -54,7 +54,7 @@ def test_the_held_out_rows_shape_nothing(monkeypatch):
 def test_from_a_model():
     run("fit data.csv --label species --method lmnn -o m.slm")
     found = json_of("report m.slm new.csv -o r.html")
-    n_right = sum(rows_of("predict m.slm new.csv").species == animals(30, seed=1).species)
+    n_right = sum(rows_of("predict m.slm new.csv").prediction == animals(30, seed=1).species)
     interval, learned = (
         binomtest(n_right, 30).proportion_ci(method="wilson"),
         found["scores"]["learned"],
@@ -71,10 +71,22 @@ def test_from_a_model():
 def test_from_pairs(only_similar):
     pairs = random_pairs(animals(), 900)[0]
     pairs[pairs.similar | (not only_similar)].to_csv("pairs.csv", index=False)
-    found = json_of("report data.csv --pairs pairs.csv --ignore species --method csml -o r.html")
+    found = json_of(
+        "report data.csv --pairs pairs.csv --ignore species --max-candidates 1 -o r.html"
+    )
     assert found["measure"] == ("nDCG@10" if only_similar else "AUC")
     assert ("error_bound" in found["certificate"]) is not only_similar
     assert "neighbours" in sections()
+
+
+@pytest.mark.parametrize("flags", ["lmnn --task metric", "itml --task verify", "sllc", None])
+def test_from_other_models(flags):
+    if flags is None:
+        sl.save(sl.LMNN().fit(animals()[["length", "mass"]], np.arange(90) % 3), "m.slm")
+    else:
+        run(f"fit data.csv --label species --method {flags} -o m.slm")
+    found = json_of("report m.slm new.csv --label species -o r.html")
+    assert (found["n_tests"], next(iter(found["features"]))) == (30, "length")
 
 
 def test_users_text_stays_text():

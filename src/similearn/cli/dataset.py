@@ -15,9 +15,10 @@ from similearn.tables import TableEncoder
 from similearn.tables.names import listed, optional_column
 
 from .files import BUNDLED, column_of, id_column, ids_of, raw_items, read
+from .labels import check_classes, label_file, labels_of
+from .listings import Ids, read_pairs, read_triplets
 from .messages import note
 from .options import Columns, Reading, Supervision
-from .supervision import Ids, check_classes, label_file, labels_of, read_pairs, read_triplets
 
 
 @dataclass
@@ -61,8 +62,6 @@ class Dataset:
             sequence=columns.sequence or (None if named["text"] else self.table.sequence),
             missing=columns.missing or [],
             not_missing=columns.not_missing or [],
-            decimal=self.table.frame.attrs.get("decimal"),
-            dates=self.table.frame.attrs.get("dates"),
             encoder=columns.encoder,
             verbose=True,
         )
@@ -94,7 +93,8 @@ def load_dataset(
         raise ValueError("Give only one of --label, --label-file, --pairs and --triplets.")
     table = read(address, reading)
     label = None if any(taught.files) else _label_column(table, taught.label)
-    taken = [label, *(optional_column(n, table.frame.columns) for n in columns.categorical or ())]
+    wanted = [*(columns.numeric or ()), *(columns.categorical or ()), *(columns.text or ())]
+    taken = [label, *(optional_column(n, table.frame.columns) for n in [*wanted, columns.sequence])]
     ids = Ids(table, id_column(table, columns.id, usual_id, taken))
     if columns.id is None and ids.column is not None:
         note(f"{ids.column!r} names the rows, and is left out of the features.")

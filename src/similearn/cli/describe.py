@@ -32,33 +32,26 @@ _LEADERS = 8
 def describe(model: Model) -> dict[str, Any]:
     last, race, encoder = model.last, model.race, model.table_encoder
     parts = list(_parts(model.whole, set()))
-    stores = [(type(p).__name__, n) for p in parts for n in _rows_kept(p)]
+    stores = [n_rows for part in parts for n_rows in _rows_kept(part)]
     has_roles = encoder is not None and "sides" not in model.source
     return {
         "file": str(model.path),
         "bytes": model.path.stat().st_size,
         "task": None if last is model.learner or last is race else type(last).__name__,
         "method": name_of(model.learner),
-        "metric": None if isinstance(last, RecordMatcher) else _metric_name(last),
+        "greater_is_closer": getattr(getattr(last, "metric_", last), "greater_is_closer", None),
         "label": model.source.get("label"),
         "classes": getattr(last, "classes_", None),
         "n_features": getattr(last, "n_features_in_", None),
         "columns": encoder.roles_ if encoder and has_roles else getattr(last, "kinds_", None),
         "encoder": encoder and encoder.encoder_,
         "contains_training_rows": bool(stores),
-        "training_rows": dict(sorted(stores, key=lambda store: store[1])),
+        "n_training_rows": max(stores, default=0),
         "other_contents": sorted({said for part in parts for said in _other_contents(part)}),
         "measure": race and race.measure_,
         "kept_baseline": race and race.kept_baseline_,
         "leaderboard": race and race.leaderboard_,
     }
-
-
-def _metric_name(last: Any) -> str | None:
-    metric = getattr(last, "metric_", last)
-    if not hasattr(metric, "greater_is_closer"):
-        return None
-    return f"{type(metric).__name__}, a {'similarity' if metric.greater_is_closer else 'distance'}"
 
 
 def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
@@ -102,8 +95,8 @@ def _other_contents(part: Any) -> Iterator[str]:
 def print_description(found: dict[str, Any]) -> None:
     task = f", in a {found['task']}" if found["task"] else ""
     say(f"{found['file']} ({format_bytes(found['bytes'])}): {found['method']}{task}")
-    if found["metric"]:
-        say(f"Metric: {found['metric']}")
+    if found["greater_is_closer"] is not None:
+        say("Its values are " + ("similarities." if found["greater_is_closer"] else "distances."))
     if found["classes"] is not None:
         say(f"Classes: {listed(found['classes'])}")
     roles = found["columns"] or {}
@@ -112,7 +105,7 @@ def print_description(found: dict[str, Any]) -> None:
     if found["encoder"]:
         say(f"Encoder: {found['encoder']} (its name, not its weights)")
     if found["contains_training_rows"]:
-        n_rows = max(found["training_rows"].values())
+        n_rows = found["n_training_rows"]
         say(f"This file contains {n_rows} training rows. Share it only as you would the data.")
     else:
         say("This file contains no training rows.")
@@ -129,11 +122,11 @@ def _print_race(board: Any, measure: str, kept_baseline: bool) -> None:
         (
             e.method,
             e.status,
-            str(e.round),
+            str(e.last_round),
             f"{e.score:.4f}",
-            f"{e.gain:+.4f} ± {e.standard_error:.4f}",
+            f"{e.gain:+.4f} ± {e.gain_standard_error:.4f}",
         )
-        for e in board[board["round"] > 0][:_LEADERS].itertuples()
+        for e in board[board.last_round > 0][:_LEADERS].itertuples()
     ]
     print_table(("method", "status", "round", "score", "over the baseline"), rows, n_text=2)
     say(*(f"{e.method} failed: {e.reason}" for e in board[board.status == "failed"].itertuples()))

@@ -10,9 +10,9 @@ from scipy import sparse
 
 from similearn._utils.typing import Array, Items
 from similearn.io.readers import Dialect, Table, read_table
-from similearn.tables.cells import Cells, place
+from similearn.tables.cells import Cells, as_text, place
 from similearn.tables.names import find_column, optional_column
-from similearn.tables.roles import has_id_name
+from similearn.tables.roles import has_id_name, is_row_name
 
 from .messages import note
 from .options import Reading
@@ -59,7 +59,7 @@ def id_column(table: Table, given: str | None, usual: Any = None, taken: Any = (
     for name in filter(None, (usual, "id")):
         if (found := optional_column(name, columns)) is not None:
             return found
-    for name in filter(has_id_name, columns):
+    for name in [*filter(has_id_name, columns), *filter(is_row_name, columns)]:
         if len(Cells(table.frame[name], {""}).texts) == len(table.frame):
             return name
     return None
@@ -69,7 +69,8 @@ def ids_of(table: Table, column: Any) -> Array:
     """As text; without a column, the rows' numbers from 0."""
     if column is None:
         return np.arange(len(table.frame))
-    return Cells(table.frame[column], ()).by_row("")
+    cells = table.frame[column].astype(object).fillna("")
+    return np.array([cell if isinstance(cell, str) else as_text(cell) for cell in cells], object)
 
 
 def where(table: Table, row: int) -> str:

@@ -18,7 +18,7 @@ from .options import Form, Learning
 
 _FORMS = {
     Form.coordinates: ["mahalanobis", "cosine", "embedding"],
-    Form.linear: ["mahalanobis", "cosine"],
+    Form.linear: ["mahalanobis"],
 }
 _WORDS = {"none": None, "true": True, "false": False, "inf": float("inf")}
 
@@ -67,8 +67,14 @@ def check_learning(learning: Learning) -> Any:
             n_neighbors=learning.neighbors,
             random_state=learning.seed,
         )
-    elif learning.time_budget is not None or learning.max_candidates is not None:
-        raise ValueError("--time-budget and --max-candidates are for the race. Leave out --method.")
+    elif (learning.time_budget, learning.max_candidates, learning.form) != (
+        None,
+        None,
+        Form.coordinates,
+    ):
+        raise ValueError(
+            "--time-budget, --max-candidates and --form are for the race. Leave out --method."
+        )
     learner.set_params(**{"verbose": True} if "verbose" in learner.get_params() else {})
     return with_settings(configured(learner, learning.seed, n_jobs=-1), learning.settings)
 

@@ -15,16 +15,24 @@ _MISTAKES = ValueError, TypeError, OSError, ImportError, MemoryError
 _QUOTED = r"""'[^']*'|"[^"]*\""""
 #: The library's messages name Python arguments. These have a flag of the same name.
 _ARGUMENT = re.compile(
-    r"(?<![\w(-])(decimal|dates|encoding|delimiter|header|missing|categorical|text|fields)="
+    r"(?<![\w(-])(decimal|dates|encoding|delimiter|header|missing|numeric|categorical|text|fields)="
     rf"(?:\[({_QUOTED})\]|({_QUOTED}|\d+))?"
 )
 _NAMED = re.compile(r"\b(time_budget|one_to_one)\b")
+_PHRASES = [
+    (r" == (\S+), must be", r" is \1, and must be"),
+    (r"\by has\b", "the supervision has"),
+    (r" If this is a cross-validation fold.*", ""),
+    (r"\bgive alpha\b", "use --set alpha=VALUE"),
+]
 
 
 def for_the_terminal(message: object) -> str:
     """On one line, with flags in the place of arguments."""
     text = _ARGUMENT.sub(lambda m: f"--{m[1]} {m[2] or m[3] or ''}".strip(), str(message))
     text = _NAMED.sub(lambda m: "--" + m[1].replace("_", "-"), text).replace("--fields", "--field")
+    for python, plain in _PHRASES:
+        text = re.sub(python, plain, text)
     return printable(" ".join(text.split()))
 
 

@@ -26,7 +26,8 @@ from similearn.tasks._base import MetricTask
 from .dataset import naming
 from .files import column_of, id_column, raw_items
 from .messages import note
-from .sides import plain_items, side_items
+from .options import NewColumns
+from .sides import complete_numbers, plain_items, side_items
 
 
 def save_model(encoder: TableEncoder | None, last: Any, source: dict[str, Any], path: Path) -> None:
@@ -53,18 +54,29 @@ def learner_of(last: Any) -> Any:
 class Model:
     """`whole` is what the file holds: the `steps` that prepare items, and then `last`."""
 
-    def __init__(self, path: Path, encoder: str | None = None) -> None:
+    def __init__(self, path: Path, new: NewColumns | None = None) -> None:
         self.path, self.whole = path, load(path)
         is_pipeline = isinstance(self.whole, Pipeline)
         self.steps = [step for _, step in self.whole.steps[:-1]] if is_pipeline else []
         self.steps = [step for step in self.steps if hasattr(step, "transform")]
         self.last = self.whole[-1] if is_pipeline else self.whole
+        if not (
+            isinstance(self.last, Metric)
+            or any(
+                hasattr(self.last, name) for name in ("metric_", "metrics_", "classes_", "states_")
+            )
+        ):
+            raise ValueError(
+                f"{path} holds a {type(self.last).__name__}, which is no fitted model."
+            )
         self.learner, self.race = learner_of(self.last), race_of(self.last)
         self.source: dict[str, Any] = getattr(self.last, "source_", {})
         first = self.steps[0] if self.steps else self.source.get("text_encoder")
         self.table_encoder = first if isinstance(first, TableEncoder) else None
+        self.missing, encoder = (new.missing or [], new.encoder) if new else ([], None)
         if self.table_encoder is not None:
-            self.table_encoder.verbose = True
+            missing = [*self.table_encoder.missing, *self.missing]
+            self.table_encoder.set_params(verbose=True, missing=missing)
         if encoder is not None:
             if self.table_encoder is None or not self.table_encoder.encoder_:
                 raise ValueError(f"{path} was fitted without --encoder, and cannot take one.")
@@ -74,6 +86,8 @@ class Model:
     def metric(self) -> Metric:
         if isinstance(self.last, RecordMatcher):
             raise ValueError(f"{self.path} matches records: use `similearn match --model`.")
+        if isinstance(self.last, TableEncoder):
+            raise ValueError(f"{self.path} only prepares a table, and has no metric.")
         return resolve_metric(self.last)[0]
 
     def id_column(self, table: Table, given: str | None, *, query: bool = True) -> Any:
@@ -92,15 +106,20 @@ class Model:
                 columns = self.source["sides"][not query]["text"]
                 X = side_items(table, id_name, columns, self.table_encoder)
             elif self.table_encoder is not None:
-                X = apply_maps(self.steps, self._for_encoder(table, self.table_encoder))
+                X = apply_maps(self.steps, self._for_encoder(table, id_name, self.table_encoder))
             else:
                 X = apply_maps(self.steps, self._unprepared(table, id_name))
         return X
 
-    def _for_encoder(self, table: Table, encoder: TableEncoder) -> pd.DataFrame:
-        if table.matrix is None:
-            return table.frame
+    def _for_encoder(self, table: Table, id_name: Any, encoder: TableEncoder) -> pd.DataFrame:
         names = list(encoder.states_)
+        if table.matrix is None:
+            frame = table.frame.drop(columns=[] if id_name is None else [id_name])
+            is_unnamed = names == [f"column {n + 1}" for n in range(frame.shape[1])]
+            if not is_unnamed or names == list(frame):
+                return table.frame
+            note(f"The model has no column names, so those of {table.name} are taken in order.")
+            return frame.set_axis(names, axis=1)
         if sparse.issparse(table.matrix) or not {encoder.roles_[n] for n in names} <= {"number"}:
             raise ValueError(f"It is a matrix, and the model needs the columns {listed(names)}.")
         frame = raw_items(table)
@@ -122,8 +141,7 @@ class Model:
             return check_vectors(table.matrix)
         if hasattr(first, "feature_names_in_"):
             found = [column_of(table, name) for name in first.feature_names_in_]
-            numbers = TableEncoder(numeric=found)._parse(table.frame[found])[0]
-            return numbers.set_axis(first.feature_names_in_, axis=1)
+            return complete_numbers(table.frame[found]).set_axis(first.feature_names_in_, axis=1)
         return plain_items(table, id_name, strings=self.metric.input_kind == "string")
 
     def training_ids(self) -> Array:

@@ -32,7 +32,7 @@ TableOutput = Annotated[
     option(
         "",
         "FILE",
-        ".csv, .tsv, .xlsx, .parquet, .jsonl or .npy; else CSV is printed.",
+        "By its suffix: csv, tsv, xlsx, parquet, json, jsonl or npy. Else CSV is printed.",
         "--output",
         "-o",
     ),
@@ -86,6 +86,15 @@ class Columns:
     sequence: Annotated[str | None, _columns("COLUMN", "Use it alone, letter by letter.")] = None
     missing: Missing = None
     not_missing: NotMissing = None
+    encoder: Encoder = None
+
+
+@dataclass(frozen=True)
+class NewColumns:
+    """What can still be said of the columns once a model has fixed their roles."""
+
+    id: Id = None
+    missing: Missing = None
     encoder: Encoder = None
 
 

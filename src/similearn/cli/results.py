@@ -17,23 +17,35 @@ from rich.text import Text
 
 from similearn._utils.files import check_target
 from similearn.io.readers.reading import split_address
-from similearn.io.writers import delimited, table_format, write_table
+from similearn.io.writers import SUFFIXES, delimited, table_format, write_table
 
 from .messages import printable
 
 
-def check_output(path: Path | None, *inputs: str | Path | None, is_table: bool = False) -> None:
-    """Before the work, so that none is lost to a wrong name."""
-    if path is None:
-        return
+def check_output(path: Path | None, *inputs: str | Path | None) -> None:
+    """For a model or a page, and before the work, so that none is lost to a wrong name."""
+    if path is not None:
+        check_writable(path, *inputs)
+        if str(path) == "-" or path.suffix.lower() in (*SUFFIXES, ".gz", ".npz", ".xls"):
+            raise ValueError(f"{path} is no name for a model (.slm) or a page (.html).")
+
+
+def table_output(path: Path | None, *inputs: str | Path | None) -> Path | None:
+    """Likewise for rows. None is standard output."""
+    if path is None or str(path) == "-":
+        return None
+    check_writable(path, *inputs)
+    table_format(path)
+    return path
+
+
+def check_writable(path: Path, *inputs: str | Path | None) -> None:
     check_target(path.resolve())
     if not os.access(path.resolve().parent, os.W_OK):
         raise PermissionError(f"Cannot save to {path}: its folder is not writable.")
     sources = [split_address(str(address))[0] for address in inputs if address]
     if path.exists() and any(source.exists() and source.samefile(path) for source in sources):
         raise ValueError(f"{path} is an input too, and would be lost. Choose another output.")
-    if is_table:
-        table_format(path)
 
 
 def print_json(value: Any) -> None:

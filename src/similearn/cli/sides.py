@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from similearn._utils.typing import Items
 from similearn._utils.validation import check_vectors
 from similearn.io.readers import Table
 from similearn.tables import TableEncoder
-from similearn.tables.cells import Cells
+from similearn.tables.cells import Cells, place
 from similearn.tables.names import find_column, listed, optional_column
 
 from .messages import note
@@ -56,8 +57,19 @@ def plain_items(table: Table, id_name: Any, *, strings: bool) -> Items:
         return check_vectors(table.matrix)
     frame = table.frame.drop(columns=[] if id_name is None else [id_name])
     if not strings:
-        numbers = TableEncoder(numeric=list(frame))._parse(frame)[0]
-        return check_vectors(np.asarray(numbers, float))
+        return check_vectors(np.asarray(complete_numbers(frame), float))
     if table.sequence is None and frame.shape[1] != 1:
         raise ValueError(f"The model takes one column of strings, and these are {listed(frame)}.")
     return Cells(frame[table.sequence or frame.columns[0]], {""}).by_row("").tolist()
+
+
+def complete_numbers(frame: pd.DataFrame) -> pd.DataFrame:
+    """For a model that has no medians to impute, and no categories."""
+    try:
+        numbers = TableEncoder(numeric=list(frame))._parse(frame)[0]
+    except ValueError as error:
+        raise ValueError(str(error).partition(" Correct it, or")[0]) from None
+    if len(gaps := np.argwhere(numbers.isna().to_numpy())):
+        where = f"{frame.columns[gaps[0, 1]]!r}, {place(frame.index, gaps[0, 0])}"
+        raise ValueError(f"The column {where}, has no value, and this model needs every one.")
+    return numbers

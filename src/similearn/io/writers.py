@@ -13,7 +13,7 @@ from pandas.api.types import is_numeric_dtype
 from similearn._utils.extras import import_extra
 from similearn._utils.files import atomic_file
 
-SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".npy")
+SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl", ".npy")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?|[+-]")
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_LETTERS = 1_048_575, 16_384, 32_767
@@ -35,8 +35,14 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
         _write_workbook(frame, content)
     elif suffix == ".parquet":
         frame.to_parquet(content, index=False)
-    elif suffix == ".jsonl":
-        frame.to_json(content, orient="records", lines=True, force_ascii=False, double_precision=15)
+    elif suffix in (".json", ".jsonl"):
+        frame.to_json(
+            content,
+            orient="records",
+            lines=suffix == ".jsonl",
+            force_ascii=False,
+            double_precision=15,
+        )
     elif suffix == ".npy":
         if not all(map(is_numeric_dtype, frame.dtypes)):
             raise ValueError(f"Cannot write {path}: .npy holds only numbers. Use .csv.")

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+from sklearn.base import clone
 
 from similearn._utils.extras import import_extra
-from similearn._utils.typing import Array
+from similearn._utils.typing import Array, Items
+from similearn.tasks import PlainMetric
 
 Axes: TypeAlias = Any
 BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#8a8f98"
@@ -28,6 +30,11 @@ def two_axes(axes: Axes) -> Array:
     if np.size(axes) != 2:
         raise ValueError("This picture has two panels: pass two axes, as from plt.subplots(1, 2).")
     return np.ravel(axes)
+
+
+def fitted_baseline(baseline: Any, X: Items) -> Any:
+    is_unfitted = isinstance(baseline, PlainMetric) and not hasattr(baseline, "metric_")
+    return clone(baseline).fit(X) if is_unfitted else baseline
 
 
 def literal(text: Any, most: int = 32) -> str:

@@ -10,6 +10,7 @@ from similearn._utils.progress import watching
 from similearn._utils.typing import Items
 from similearn.bounds import Certificate
 from similearn.search.resolve import unwrap
+from similearn.tasks import AutoMetric
 
 from ._drawing import BLUE, GREY, ORANGE, Axes, literal, matplotlib, one_axes
 
@@ -23,6 +24,12 @@ def convergence(learner: Any, X: Items = None, y: Any = None, *, ax: Axes = None
     """
     shown: dict[str, list[float]] = defaultdict(list)
     if X is not None:
+        if isinstance(unwrap(learner)[1], AutoMetric):
+            raise TypeError(
+                "A race has no one curve. Fit it first, and pass the fitted AutoMetric."
+            )
+        # Of a fitted race or search, only the winner's fit.
+        learner = getattr(learner, "best_estimator_", learner)
         with watching(lambda note, value: None if value is None else shown[note].append(value)):
             learner = clone(learner).fit(X, y)
     last = unwrap(learner)[1]

@@ -7,18 +7,21 @@ from scipy.linalg import eigh
 from sklearn.utils import check_random_state
 
 from similearn._utils.items import count, take
-from similearn._utils.labels import encode_labels
+from similearn._utils.labels import encode_labels, is_indicator
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_count, check_vectors
+from similearn.constraints import Constraints, TwoSided
 from similearn.constraints.checks import check_supervision
 from similearn.metrics import Mahalanobis, Metric
 from similearn.metrics.matrices import to_dense
 from similearn.search.resolve import resolve_metric
 from similearn.tasks.auto.plain import PlainMetric, name_of
 
-from ._drawing import GREY, Axes, literal, matplotlib, one_axes, two_axes
+from ._drawing import GREY, Axes, fitted_baseline, literal, matplotlib, one_axes, two_axes
 
 _MARKERS, _MOST_IN_LEGEND = "o^sDvP", 12
+#: Axes whose ranges differ by more are taken to have different units.
+_MOST_STRETCH = 4
 
 
 def embedding(
@@ -31,16 +34,16 @@ def embedding(
     random_state: Seed = 0,
     axes: Axes = None,
 ) -> Array:
-    """The items before and after learning, on two axes, coloured by the labels y.
+    """The items before and after learning, on two axes, coloured by y if it is labels.
 
     Each panel is the classical scaling of the metric's values, which for a Mahalanobis metric is
     the PCA of `transform`. `baseline` is a metric for the same items; by default `PlainMetric()`.
     """
+    X = X.stacked() if isinstance(X, TwoSided) else X
     rows = _sample(X, y, check_count(max_items, "max_items", minimum=3), random_state)
     metric, items = resolve_metric(model, take(X, rows))
-    plain, plain_items = (
-        (PlainMetric().fit(items), items) if baseline is None else (baseline, take(X, rows))
-    )
+    plain_items = items if baseline is None else take(X, rows)
+    plain = fitted_baseline(PlainMetric() if baseline is None else baseline, plain_items)
     panels: Any = (
         (f"Before: {name_of(plain)}", *resolve_metric(plain, plain_items)),
         ("After", metric, items),
@@ -48,7 +51,7 @@ def embedding(
     axes = two_axes(axes)
     for ax, (title, own, own_items) in zip(axes, panels, strict=True):
         points, share = _scaling(own, own_items)
-        _scatter(ax, points, take(y, rows), legend=ax is axes[1])
+        _scatter(ax, points, _classes(y, rows), legend=ax is axes[1])
         ax.set(title=literal(title, 50), xlabel=f"these two axes hold {share:.0%} of the spread")
         ax.set(xticks=[], yticks=[])
     return axes
@@ -75,12 +78,13 @@ def local_ellipses(
     vectors = to_dense(check_vectors(items))
     if vectors.shape[1] < 2:
         raise ValueError("An ellipse needs two features, and X has one.")
-    points, plane = vectors, np.eye(2)
-    if vectors.shape[1] > 2:
-        units = np.where(vectors.std(axis=0) > 0, vectors.std(axis=0), 1)
-        standard = (vectors - vectors.mean(axis=0)) / units
-        directions = np.linalg.svd(standard, full_matrices=False)[2][:2]
-        points, plane = standard @ directions.T, directions * units
+    units, is_planar = (
+        np.where(vectors.std(axis=0) > 0, vectors.std(axis=0), 1),
+        vectors.shape[1] == 2,
+    )
+    standard = (vectors - vectors.mean(axis=0)) / units
+    directions = np.eye(2) if is_planar else np.linalg.svd(standard, full_matrices=False)[2][:2]
+    points, plane = standard @ directions.T, directions * units
     centres = _spread_out(points, check_count(n_ellipses, "n_ellipses"))
     matrices = (
         metric.matrices(vectors[centres]) if hasattr(metric, "matrices") else [metric.matrix()]
@@ -92,12 +96,18 @@ def local_ellipses(
     radii = np.maximum(values, np.maximum(values[:, 1:] / 400, 1e-300)) ** -0.5
     spacing = np.sqrt(np.ptp(points, axis=0).prod() / len(centres))
     radii *= 0.35 * spacing / np.median(radii[:, 0])
+    shapes = turns * radii[:, None]
+    if is_planar:
+        points, shapes = vectors, units[:, None] * shapes
+    turns, radii, _ = np.linalg.svd(shapes)
     ax = one_axes(ax, (6, 5))
-    _scatter(ax, points, take(y, rows), legend=True)
+    _scatter(ax, points, _classes(y, rows), legend=True)
+    if np.ptp(points, axis=0).max() > _MOST_STRETCH * np.ptp(points, axis=0).min():
+        ax.set_aspect("auto")
     for centre, sizes, turn in zip(points[centres], radii, turns, strict=True):
         angle = np.degrees(np.arctan2(turn[1, 0], turn[0, 0]))
         ax.add_artist(matplotlib("patches").Ellipse(centre, *2 * sizes, angle=angle, fill=False))
-    names = getattr(items, "columns", ("x0", "x1")) if len(plane.T) == 2 else ("PC 1", "PC 2")
+    names = getattr(items, "columns", ("x0", "x1")) if is_planar else ("PC 1", "PC 2")
     ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]))
     return ax
 
@@ -108,6 +118,10 @@ def _sample(X: Items, y: Any, most: int, random_state: Seed) -> Array:
     if count(X) < 3:
         raise ValueError(f"The picture needs three items at least, and X has {count(X)}.")
     return np.sort(check_random_state(random_state).permutation(count(X))[:most])
+
+
+def _classes(y: Any, rows: Array) -> Any:
+    return None if y is None or isinstance(y, Constraints) or is_indicator(y) else take(y, rows)
 
 
 def _scaling(metric: Metric, items: Items) -> tuple[Array, float]:

@@ -12,7 +12,7 @@ from similearn.search import sample_pairs
 from similearn.search.listed import closeness
 from similearn.search.resolve import resolve_metric, unwrap
 
-from ._drawing import BLUE, GREY, ORANGE, Axes, two_axes
+from ._drawing import BLUE, GREY, ORANGE, Axes, fitted_baseline, two_axes
 
 _PAIRS_FROM_LABELS = 5000
 
@@ -53,7 +53,7 @@ def scores(
     )
     curves = [("learned", near, BLUE)]
     if baseline is not None:
-        plain, plain_items = resolve_metric(baseline, X)
+        plain, plain_items = resolve_metric(fitted_baseline(baseline, X), X)
         curves.append(("baseline", closeness(plain, plain_items, pairs.indices), GREY))
     for name, own, colour in curves:
         rates = roc_curve(pairs.similar, own, sample_weight=pairs.weights)[:2]

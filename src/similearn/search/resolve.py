@@ -7,7 +7,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from similearn._utils.typing import Items
-from similearn.metrics import Metric
+from similearn.metrics import Mapped, Metric
 
 
 def unwrap(model: Any) -> tuple[list[Pipeline], Any]:
@@ -45,3 +45,10 @@ def resolve_metric(model: Any, *collections: Items) -> tuple[Any, ...]:
         if named or (len(shape) == 2 and shape[1] != getattr(model, "n_features_in_", shape[1])):
             validate_data(model, X, reset=False, skip_check_array=True)
     return model.metric_, *collections
+
+
+def whole_metric(model: Any, X: Items = None) -> Metric:
+    """One metric object that also does a pipeline's preparation. X's columns are checked."""
+    preparation, last = unwrap(model)
+    metric = resolve_metric(last, None if preparation else X)[0]
+    return Mapped(preparation, metric) if preparation else metric

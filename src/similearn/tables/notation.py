@@ -68,6 +68,11 @@ class Reading:
                 f"{where} is not a {self.role}. Correct it, or use missing=[{text!r}] or "
                 f"categorical=[{self.cells.name!r}]."
             )
+        is_share = np.array([text.endswith("%") for text in self.cells.texts], bool)
+        is_bare = ~is_share & np.isnan(self.cells.stored) & (np.fmax(one, other) != 0)
+        if is_share.any() and is_bare.any():
+            where = self.cells.first(is_bare)[1]
+            raise ValueError(f"{where} has no % sign, and others there have one. Correct it.")
         if not possible:
             best = given or max(names, key=lambda n: self.cells.share(np.isfinite(self.values[n])))
             where = self.cells.first(~np.isfinite(self.values[best]))[1]

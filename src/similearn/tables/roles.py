@@ -15,10 +15,20 @@ from .notation import Reading, as_dates, read_dates, read_numbers
 from .words import WORD
 
 #: The roles of columns that give no features, each with its reason.
-LEFT_OUT = {"ignored": "as asked", "id": "as ids", "empty": "as empty", "constant": "as constant"}
+LEFT_OUT = {
+    "ignored": "as asked",
+    "id": "as ids (numeric= or categorical= keeps one)",
+    "empty": "as empty",
+    "constant": "as constant",
+}
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid)$|[a-z]I[dD]$|^(?i:id)[\W_]")
-_COUNTER_NAME = re.compile(r"(?i)(^|[\W_])(index|key|row|no\.?|nr\.?|number|unnamed)($|[\W_])|^#$")
+_COUNTER_NAME = re.compile(
+    r"(?i)(^|[\W_])(index|key|row|no\.?|nr\.?|number|unnamed)(?![\W_]of\b)(?!_of_)($|[\W_])|^#$"
+)
+_ROUND_GROUP = re.compile(r"[1-9]\d{0,2}\.\d\d0")
 _LEADING_ZERO = re.compile(r"0\d+")
+#: A number with a unit or a sign such as <. It is reported, not taken for a word.
+_MEASURE = re.compile(r"[<>~≤≥]? ?-?\d+(?:[.,]\d+ ?| )([^\d\s]{0,8})")
 #: With more kinds of word than this among its numbers, a column holds codes, not slips.
 _MOST_STRAYS = 5
 
@@ -58,7 +68,10 @@ def parse_table(
             parsed[name] = as_dates(reading.settled(dates, shown["date"], None))
             continue
         # 1.234 is a fraction unless the file looks continental. 1,234 is never clear.
-        is_clear = frame.attrs.get("delimiter") != ";" and "," not in "".join(reading.cells.texts)
+        texts = reading.cells.texts
+        is_clear = frame.attrs.get("delimiter") != ";" and "," not in "".join(texts)
+        # Whoever writes the fraction 1.200 also writes 950.000.
+        is_clear &= not (any(map(str.isdigit, texts)) and any(map(_ROUND_GROUP.fullmatch, texts)))
         parsed[name] = reading.settled(decimal, shown["number"], "." if is_clear else None)
     table = pd.DataFrame(parsed, index=pd.RangeIndex(len(frame))).set_axis(frame.index)
     return table, roles
@@ -103,16 +116,28 @@ def _likely_reading(cells: Cells) -> Reading | None:
     is_short = np.array([len(text) <= 50 for text in cells.texts], bool)
     if cells.share(is_short) < 0.5 or has_id_name(cells.name):
         return None
-    if cells.share(np.array([text.isdigit() for text in cells.texts])) > 0.5 and any(
-        map(_LEADING_ZERO.fullmatch, cells.texts)
-    ):
+    if _is_padded(cells):
         return None
+    measures = [found for text in cells.texts if (found := _MEASURE.fullmatch(text))]
+    if len(measures) > max(5, len(cells.texts) / 2) and len({m[1] for m in measures}) <= 3:
+        return read_numbers(cells)
     for read in (read_numbers, read_dates):
         is_read = (reading := read(cells)).is_read
         are_codes = np.count_nonzero(~is_read) > _MOST_STRAYS and cells.share(is_read) < 0.9
-        if cells.share(is_read) >= 0.5 and not are_codes:
+        has_fractions = read is read_numbers and (reading.values["."] % 1 > 0).any()
+        if cells.share(is_read) >= 0.5 and (has_fractions or not are_codes):
             return reading
     return None
+
+
+def _is_padded(cells: Cells) -> bool:
+    """Whether these are codes of one width, such as postcodes, and not numbers with a stray 07."""
+    has_zero = np.array([bool(_LEADING_ZERO.fullmatch(text)) for text in cells.texts])
+    if not has_zero.any():
+        return False
+    width = len(cells.texts[has_zero.argmax()])
+    is_alike = np.array([text.isdigit() and len(text) == width for text in cells.texts])
+    return cells.share(has_zero) > 0.2 or (width > 3 and cells.share(is_alike) > 0.5)
 
 
 def _role_of_numbers(name: str, values: Array) -> str:
@@ -123,7 +148,11 @@ def _role_of_numbers(name: str, values: Array) -> str:
     n_distinct = len(pd.unique(values))
     if has_id_name(name):
         return _role_of_codes(n_distinct, len(values), 0.5)
+    if is_row_name(name) and n_distinct > max(len(values) / 2, 1):
+        return "id"
     is_run = len(values) >= 10 and np.ptp(values) < 1.2 * len(values)
+    # A few ages may all differ by chance.
+    is_run &= len(values) >= 50 or values.min() <= 1 or bool((np.diff(values) > 0).all())
     is_counter = n_distinct == len(values) > 1 and (is_run or _COUNTER_NAME.search(name))
     return "id" if is_counter else "number"
 

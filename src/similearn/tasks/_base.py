@@ -13,12 +13,12 @@ from similearn._utils.items import column_names, count, plain, take
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_features, check_vectors
 from similearn.constraints import TwoSided
-from similearn.metrics import Euclidean, Mapped, Metric
+from similearn.metrics import Euclidean, Metric
 from similearn.metrics.multiview import check_views
 from similearn.metrics.strings.alphabet import check_strings
 from similearn.search import ReferenceIndex
 from similearn.search.listed import take_side
-from similearn.search.resolve import resolve_metric, unwrap
+from similearn.search.resolve import unwrap, whole_metric
 
 #: For each input kind, the check of a whole collection.
 CHECKS: dict[str, Any] = {"vector": check_vectors, "views": check_views, "string": check_strings}
@@ -50,10 +50,8 @@ class MetricTask(BaseEstimator):
             raise TypeError(f"A metric object is not fitted, so it cannot take {sorted(params)}.")
         else:
             model, self.learner_ = Euclidean() if self.metric is None else self.metric, None
-        preparation, last = unwrap(model)
         # A frozen learner has not seen this X, so its columns are checked here.
-        metric = resolve_metric(last, None if preparation else X)[0]
-        self.metric_: Metric = Mapped(preparation, metric) if preparation else metric
+        self.metric_: Metric = whole_metric(model, X)
 
     def _record_items(self, X: Items) -> Items:
         """Check the training items, and note their columns."""

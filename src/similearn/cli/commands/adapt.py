@@ -11,6 +11,7 @@ from similearn.bounds.overlap import identities
 from similearn.cli.dataset import naming
 from similearn.cli.files import id_column, read
 from similearn.cli.learners import with_settings
+from similearn.cli.listings import Ids, read_pairs
 from similearn.cli.messages import note
 from similearn.cli.model import save_model
 from similearn.cli.options import (
@@ -26,12 +27,12 @@ from similearn.cli.options import (
 )
 from similearn.cli.results import check_output, print_json, print_table, say
 from similearn.cli.sides import plain_items, text_columns, texts
-from similearn.cli.supervision import Ids, read_pairs
 from similearn.constraints import Pairs, TwoSided
 from similearn.evaluation._rankings import places_of, rankings
 from similearn.learners.similarity.query_adapter import QueryAdapter
 from similearn.metrics import Cosine, LinearKernel
 from similearn.tables import TableEncoder
+from similearn.tables.names import find_column
 
 _RELEVANT = "A query's id and a document's to a row, and perhaps a grade."
 _ID = "The rows' names. Repeat it if the documents' column has another name."
@@ -88,6 +89,8 @@ def run(
 def _vectors(sides: list[Ids], text: list[str] | None, name: str | None) -> tuple[TwoSided, Any]:
     """And what the model must know to read such files again."""
     columns, items, encoder = [], [], None
+    for given in text or ():
+        find_column(given, list(dict.fromkeys([*sides[0].table.frame, *sides[1].table.frame])))
     for table, id_name in sides:
         with naming(table):
             columns.append(found := text_columns(table, id_name, text))
@@ -105,7 +108,9 @@ def _vectors(sides: list[Ids], text: list[str] | None, name: str | None) -> tupl
                 "The texts become tf-idf. A sentence encoder, by --encoder, is usually far better."
             )
         encoder = TableEncoder(text=[0], encoder=name, verbose=True)
-        vectors = encoder.fit_transform([one for side in written for one in items[side]])
+        # tf-idf drops a word of one row, but a document's own words are worth learning.
+        again = items[1] if name is None else []
+        vectors = encoder.fit_transform([one for side in written for one in items[side]] + again)
         encoder.set_params(verbose=False)
         for side in written:
             items[side], vectors = vectors[: len(items[side])], vectors[len(items[side]) :]

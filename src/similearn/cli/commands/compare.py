@@ -63,7 +63,9 @@ def run(
     scale: Annotated[
         bool, option("Learning", None, "Let learners standardise the columns.")
     ] = True,
-    time_budget: Annotated[float, option("Learning", "SECONDS", "For each method.", min=0)] = 60,
+    seconds: Annotated[
+        float, option("Learning", "SECONDS", "For each method.", "--time-limit", min=0)
+    ] = 60,
     columns: Columns,
     reading: Reading,
     as_json: Json = False,
@@ -85,12 +87,12 @@ def run(
     }
     for cls in classes:
         wanted: dict[str, Any] = {} if scale else {"scale": None}
-        wanted |= {"time_budget": 0.8 * time_budget / folds}
+        wanted |= {"time_budget": 0.8 * seconds / folds}
         accepted = wanted.keys() & cls().get_params()
         learners[cls.__name__] = configured(cls(**{n: wanted[n] for n in accepted}), seed, -1)
     parts = _folds(exam, folds, seed)
     with progress_bar("Comparing", len(learners) * len(parts), show=True) as report:
-        results = [_score(*named, exam, parts, time_budget, report) for named in learners.items()]
+        results = [_score(*named, exam, parts, seconds, report) for named in learners.items()]
     if all(result.failure for result in results):
         raise ValueError(f"Nothing could be scored: {results[0].failure}")
     measure = f"{neighbors}-NN error" if isinstance(exam, LabelExam) else f"1 - {exam.measure}"
@@ -145,7 +147,7 @@ def _score(
         if len(errors) < 2:
             raise ValueError("The held-out items have too little to score.")
     except OutOfTimeError:
-        result.failure = f"It needs over {budget:g} s. Raise time_budget."
+        result.failure = f"It needs over {budget:g} s. Raise --time-limit."
     except (ValueError, TypeError, MemoryError) as error:
         result.failure = str(error)
     else:

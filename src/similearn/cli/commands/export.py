@@ -1,6 +1,7 @@
 """`similearn export`."""
 
 import io
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,7 +13,7 @@ from similearn._utils.typing import Array
 from similearn.cli.messages import note
 from similearn.cli.model import Model
 from similearn.cli.options import Json, ModelFile, option
-from similearn.cli.results import check_output, print_json, say
+from similearn.cli.results import check_writable, print_json, say
 from similearn.io.writers import delimited, write_bytes
 from similearn.metrics import Bilinear, Cosine, Euclidean
 from similearn.metrics.matrices import to_dense
@@ -34,7 +35,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Write a linear model as a matrix L with a column for each feature, for FAISS or pgvector."""
-    check_output(output, model)
+    check_writable(output, model)
     if output.suffix.lower() not in (".npy", ".csv"):
         raise ValueError(f"Cannot write {output}: end its name in .npy or .csv.")
     fitted = Model(model)
@@ -61,10 +62,11 @@ def _matrix(fitted: Model) -> tuple[Array, str]:
     metric = fitted.metric
     is_prepared = fitted.steps not in ([], [fitted.table_encoder])
     if is_prepared or not isinstance(metric, Euclidean | Cosine | Bilinear):
-        raise ValueError(
-            f"{name_of(fitted.learner)} is not one matrix on the features. Fit with --form linear, "
-            "or index the output of transform."
+        has_points = hasattr(fitted.learner, "transform") or hasattr(
+            fitted.learner, "transform_queries"
         )
+        cure = " Index the output of transform, or race with --form linear." * has_points
+        raise ValueError(f"{name_of(fitted.learner)} is not one matrix on the features.{cure}")
     if isinstance(metric, Bilinear):
         return metric.matrix().T, "inner_product"
     if (factor := getattr(metric, "factor", None)) is None:
@@ -80,4 +82,5 @@ def _features(fitted: Model, width: int) -> list[Any]:
         return list(getattr(fitted.last, "feature_names_in_", (f"x{i}" for i in range(width))))
     if any(encoder.roles_[name] != "number" for name in encoder.states_):
         note("The matrix acts on encoded categories, dates or text. transform does both steps.")
-    return list(encoder.get_feature_names_out())
+    names = encoder.get_feature_names_out()
+    return [re.sub("^0", "text", name) if "sides" in fitted.source else name for name in names]

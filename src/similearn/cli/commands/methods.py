@@ -35,7 +35,8 @@ def run(
     if name is not None and not as_json:
         typer.echo(inspect.getdoc(class_named(name)))
         return
-    records = [r for r in catalog() if name is None or r.cls is class_named(name)]
+    if not (records := [r for r in catalog() if name is None or r.cls is class_named(name)]):
+        raise ValueError(f"{name} is the race, and has no record of its own. Leave out --json.")
     for flag, wanted, offered in (
         ("--input", input_kind, lambda record: (record.input_kind,)),
         ("--supervision", supervision, lambda record: record.supervision),

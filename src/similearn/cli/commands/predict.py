@@ -7,20 +7,20 @@ from sklearn.base import is_classifier, is_regressor
 from similearn._utils.items import take
 from similearn._utils.typing import Items
 from similearn.cli.files import ids_of, read
+from similearn.cli.labels import labels_of
+from similearn.cli.listings import Ids, read_listing
 from similearn.cli.messages import note
 from similearn.cli.model import Model
 from similearn.cli.options import (
     DataFile,
-    Encoder,
-    Id,
     Json,
     ModelFile,
+    NewColumns,
     PairsFile,
     Reading,
     TableOutput,
 )
-from similearn.cli.results import check_output, deliver, frame_of
-from similearn.cli.supervision import Ids, labels_of, read_listing
+from similearn.cli.results import deliver, frame_of, table_output
 from similearn.io.readers import Table
 from similearn.tables.cells import as_text
 from similearn.tables.names import optional_column
@@ -33,8 +33,7 @@ def run(
     *,
     output: TableOutput = None,
     pairs: PairsFile = None,
-    id: Id = None,
-    encoder: Encoder = None,
+    new: NewColumns,
     reading: Reading,
     as_json: Json = False,
 ) -> None:
@@ -43,16 +42,18 @@ def run(
     With `--pairs`, give the metric's value at each pair instead; and for a model fitted with
     `--task verify`, whether the two are the same, and the probability of that.
     """
-    check_output(output, model, data, pairs, is_table=True)
-    fitted = Model(model, encoder)
+    output = table_output(output, model, data, pairs)
+    fitted = Model(model, new)
     metric = fitted.metric
+    if "sides" in fitted.source:
+        raise ValueError(f"{model} compares queries with documents: use `similearn search`.")
     if not (pairs or _predicts(fitted.last)):
         raise ValueError(
             f"{model} keeps no labels. Give --pairs to judge, use search or transform, or fit "
             "with --label."
         )
     table = read(data, reading)
-    ids = Ids(table, fitted.id_column(table, id))
+    ids = Ids(table, fitted.id_column(table, new.id))
     X, names = fitted.items(table, ids.column), ids_of(*ids)
     if pairs is None:
         columns = [(ids.column or "row", names), *_predictions(fitted, X, table)]
@@ -76,7 +77,7 @@ def _predictions(fitted: Model, X: Items, table: Table) -> list[tuple[str, objec
     predicted = last.predict(X)
     if predicted.ndim == 2:
         return [(f"prediction {n + 1}", column) for n, column in enumerate(predicted.T)]
-    columns: list[tuple[str, object]] = [(label or "prediction", predicted)]
+    columns: list[tuple[str, object]] = [("prediction", predicted)]
     if hasattr(last, "predict_proba"):
         columns.append(("confidence", np.round(last.predict_proba(X).max(axis=1), 6)))
     if label and (given := optional_column(label, table.frame.columns)) is not None:

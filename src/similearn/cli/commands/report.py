@@ -16,7 +16,7 @@ from similearn.bounds.overlap import has_seen
 from similearn.cli.dataset import load_dataset
 from similearn.cli.learners import check_learning
 from similearn.cli.model import Model, learner_of, race_of
-from similearn.cli.options import Columns, Json, Learning, Reading, Supervision, option
+from similearn.cli.options import Columns, Json, Learning, NewColumns, Reading, Supervision, option
 from similearn.cli.page import examples, pictures
 from similearn.cli.page.trial import Trial, fresh_trial, saved_trial
 from similearn.cli.results import check_output, print_json, say
@@ -52,10 +52,13 @@ def run(
         trial = fresh_trial(load_dataset(paths[0], reading, columns, taught), columns, learning)
         last = trial.model
     else:
-        chosen = replace(learning, seed=0, neighbors=3), replace(columns, id=None, encoder=None)
+        chosen = (
+            replace(learning, seed=0, neighbors=3),
+            replace(columns, id=None, missing=None, encoder=None),
+        )
         if chosen != (Learning(), Columns()):
             raise ValueError("A saved model has its method and its columns. Leave out those flags.")
-        fitted = Model(Path(paths[0]), columns.encoder)
+        fitted = Model(Path(paths[0]), NewColumns(columns.id, columns.missing, columns.encoder))
         if taught == Supervision():
             taught = Supervision(label=fitted.source.get("label"))
         dataset = load_dataset(paths[1], reading, columns, taught, fitted.source.get("id"))
@@ -73,7 +76,7 @@ def run(
         influence=len(shares) and pictures.of_influences(shares[:_MOST_FEATURES]),
         pictures=list(pictures.of_metric(trial)),
         neighbours=examples.neighbours(trial, learning.seed),
-        race=board is not None and board[board["round"] > 0][:_LEADERS].to_dict("records"),
+        race=board is not None and board[board.last_round > 0][:_LEADERS].to_dict("records"),
         notes=trial.notes,
         version=similearn.__version__,
     )

@@ -9,16 +9,15 @@ from similearn.cli.messages import note
 from similearn.cli.model import Model
 from similearn.cli.options import (
     DataFile,
-    Encoder,
-    Id,
     Json,
     ModelFile,
+    NewColumns,
     Reading,
     TableOutput,
     file_argument,
     option,
 )
-from similearn.cli.results import check_output, deliver, frame_of
+from similearn.cli.results import deliver, frame_of, table_output
 from similearn.search import ReferenceIndex
 from similearn.search.resolve import resolve_metric
 
@@ -32,19 +31,18 @@ def run(
     *,
     k: Annotated[int, option("", "K", "Neighbours of each query.", "-k", "--neighbors", min=1)] = 5,
     output: TableOutput = None,
-    id: Id = None,
-    encoder: Encoder = None,
+    new: NewColumns,
     reading: Reading,
     as_json: Json = False,
 ) -> None:
     """Find each query's closest references, best first. The search is exact."""
-    check_output(output, model, queries, references, is_table=True)
-    fitted = Model(model, encoder)
+    output = table_output(output, model, queries, references)
+    fitted = Model(model, new)
     metric, last = fitted.metric, fitted.last
 
     def side(address: str, *, query: bool) -> tuple[Any, Any]:
         table = read(address, reading)
-        column = fitted.id_column(table, id, query=query)
+        column = fitted.id_column(table, new.id, query=query)
         items = fitted.items(table, column, query=query)
         return resolve_metric(last, items)[1], ids_of(table, column)
 
@@ -59,7 +57,7 @@ def run(
     elif "sides" in fitted.source:
         raise ValueError("Name the file of documents after that of the queries.")
     else:
-        note("The model keeps no rows, so each query is compared with the others.")
+        note("The model has no index of rows, so each query is compared with the others.")
         index, ids, X = ReferenceIndex(metric, X), query_ids, None
     if k > (n_candidates := len(index) - (X is None)) > 0:
         note(f"There are only {n_candidates} references.")
@@ -72,5 +70,5 @@ def run(
         ("similarity" if metric.greater_is_closer else "distance", values.ravel()),
     ]
     if labels is not None:
-        columns.append((fitted.source.get("label") or "label", labels[rows.ravel()]))
+        columns.append(("label", labels[rows.ravel()]))
     deliver(frame_of(columns), output, as_json)

@@ -10,15 +10,14 @@ from similearn.cli.files import ids_of, read
 from similearn.cli.model import Model
 from similearn.cli.options import (
     DataFile,
-    Encoder,
-    Id,
     Json,
     ModelFile,
+    NewColumns,
     Reading,
     TableOutput,
     option,
 )
-from similearn.cli.results import check_output, deliver, frame_of
+from similearn.cli.results import deliver, frame_of, table_output
 from similearn.io.writers import table_format
 from similearn.metrics import Cosine
 from similearn.metrics.matrices import to_dense
@@ -37,8 +36,7 @@ def run(
     *,
     output: TableOutput = None,
     side: Annotated[Side, option("", None, "For a bilinear model, as from adapt.")] = Side.queries,
-    id: Id = None,
-    encoder: Encoder = None,
+    new: NewColumns,
     reading: Reading,
     as_json: Json = False,
 ) -> None:
@@ -47,10 +45,10 @@ def run(
     For a bilinear model, it is the inner product of a query's coordinates with a reference's.
     A .npy file gets no ids.
     """
-    check_output(output, model, data, is_table=True)
-    fitted, query = Model(model, encoder), side == Side.queries
+    output = table_output(output, model, data)
+    fitted, query = Model(model, new), side == Side.queries
     table = read(data, reading)
-    column = fitted.id_column(table, id, query=query)
+    column = fitted.id_column(table, new.id, query=query)
     points = to_dense(_coordinates(fitted, fitted.items(table, column, query=query), query))
     if getattr(table.matrix, "dtype", None) == np.float32:
         points = points.astype(np.float32)

@@ -43,7 +43,7 @@ def influences(trial: Trial, seed: int) -> pd.Series:
 def _groups(trial: Trial, X: Matrix) -> Iterator[tuple[Any, Any]]:
     """The features of each column of the table; of sparse rows, the most used, one by one."""
     encoder, width = trial.encoder, X.shape[1]
-    names = np.array([f"feature {i}" for i in range(width)], object)
+    names = np.array(trial.names or [f"feature {i}" for i in range(width)], object)
     if encoder is not None and len(own := encoder.get_feature_names_out()) == width:
         names = own
         if not sparse.issparse(X):

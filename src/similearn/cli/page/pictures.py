@@ -57,10 +57,10 @@ def of_influences(shares: pd.Series) -> Picture:
 
 def of_metric(trial: Trial) -> Iterator[Picture]:
     """Those that this kind of metric and of supervision allows."""
-    X, y, _ = trial.tests()
+    X, y = trial.tests()
     metric, plain, held = trial.metric, trial.baseline, take(trial.exam.X, trial.held)
     labels, width = None if isinstance(y, Constraints) else y, getattr(X, "shape", [0])[-1]
-    names = trial.encoder.get_feature_names_out() if trial.encoder else None
+    names = trial.encoder.get_feature_names_out() if trial.encoder else trial.names
     wanted: list[tuple[Any, ...]] = [
         (
             "The held-out rows, in the plane that best keeps each metric's distances.",

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 
-from similearn._utils.items import concatenate, count, take
+from similearn._utils.items import column_names, concatenate, count, take
 from similearn._utils.typing import Array, Items
 from similearn.bounds import Certificate, certify
 from similearn.cli.dataset import Dataset, naming
@@ -18,11 +19,10 @@ from similearn.constraints import Constraints, Pairs
 from similearn.search.resolve import resolve_metric
 from similearn.tables import TableEncoder
 from similearn.tables.cells import as_text
+from similearn.tables.names import listed
 from similearn.tasks import NeighborsClassifier, PairVerifier, PlainMetric
-from similearn.tasks.auto.exams import Exam, Fold, LabelExam, exam_for
+from similearn.tasks.auto.exams import Exam, Fold, LabelExam, OrderExam, exam_for
 from similearn.tasks.auto.scores import Estimate, Marks
-
-_LEAST_TUPLES = 20
 
 
 @dataclass
@@ -43,6 +43,8 @@ class Trial:
     design: str
     first_row: int = 0
     notes: list[str] = field(default_factory=list)
+    #: Those of the columns of `exam.X`, if there is no encoder.
+    names: list[Any] | None = None
 
     @property
     def held(self) -> Array:
@@ -63,36 +65,34 @@ class Trial:
         found = {"baseline": plain.estimate(), "learned": learned.estimate()}
         return found | {"gain": learned.gain_over(plain)}, len(learned.items)
 
-    def tests(self) -> tuple[Items, Any, bool]:
-        """The held-out items and their supervision; and whether training items had to join them."""
+    def tests(self) -> tuple[Items, Any]:
+        """The held-out items and their supervision."""
         X, y = self.exam.X, self.exam.y
         if not isinstance(y, Constraints):
-            return take(X, self.held), take(y, self.held), False
-        tested = y.select(np.isin(y.indices, self.held).any(axis=1))
-        clean = tested.select(~np.isin(tested.indices, self.seen).any(axis=1))
-        signs = np.bincount(clean.similar, minlength=2) if isinstance(clean, Pairs) else [np.inf]
-        is_enough = min(2 * min(signs), clean.n_constraints) >= _LEAST_TUPLES
-        is_clean = is_enough or clean.n_constraints == tested.n_constraints
-        rows = np.unique((kept := clean if is_clean else tested).indices)
-        return take(X, rows), kept[rows], not is_clean
+            return take(X, self.held), take(y, self.held)
+        is_held = np.isin(y.indices, self.held)
+        tested = y.select(
+            is_held.all(axis=1) if isinstance(self.exam, OrderExam) else is_held[:, 0]
+        )
+        rows = np.unique(tested.indices)
+        return take(X, rows), tested[rows]
 
     def certificate(self) -> Certificate | str:
         """Or why there is none."""
-        X, y, is_mixed = self.tests()
+        X, y = self.tests()
         if isinstance(y, Pairs) and y.similar.all():
             return "A certificate needs dissimilar pairs too."
         try:
             is_stratified = isinstance(self.exam, LabelExam) and len(self.seen) > self.first_row
-            found = certify(self.model, X, y, stratified=is_stratified)
+            return certify(self.model, X, y, stratified=is_stratified)
         except ValueError as error:
             return str(error)
-        return found._qualified(reasons=["the tuples also mention training items"] * is_mixed)
 
 
 def fresh_trial(dataset: Dataset, columns: Columns, learning: Learning) -> Trial:
     """About a third of the supervision is kept from the preparation, the race and the fit."""
     y, n_rows = dataset.y, len(dataset.y)
-    exam = exam_for(np.zeros((n_rows, 1)), y, learning.neighbors, 3, learning.seed)
+    exam = exam_for(dataset.raw, y, learning.neighbors, 3, learning.seed)
     fold, encoder = exam.fold(0), dataset.encoder(columns)
     exam.X = dataset.raw if encoder is None else _encoded(dataset, encoder, fold.rows)
     for said in (notes := [] if encoder is None else encoder.notes_):
@@ -124,30 +124,39 @@ def saved_trial(fitted: Model, dataset: Dataset, learning: Learning) -> Trial:
     metric, last, y, ids = fitted.metric, fitted.last, dataset.y, dataset.ids
     X, none = fitted.items(dataset.table, dataset.id, unused=[dataset.label]), np.zeros(0, int)
     design = "The model must not have seen these rows, in training or in tuning."
-    if isinstance(last, NeighborsClassifier) and not isinstance(y, Constraints):
+    has_labels = not isinstance(y, Constraints)
+    if names := column_names(X):  # They are in order by now.
+        X = X.to_numpy()
+        for part in (last, fitted.learner):
+            vars(part).pop("feature_names_in_", None)
+    if has_labels and hasattr(last, "classes_") and hasattr(last, "predict"):
+        y = _as_classes(y, last.classes_)
+    if has_labels and isinstance(last, NeighborsClassifier):
         own, labels = last.index_.items, last.classes_[last.codes_].astype(object)
-        seen, y = np.arange(count(own)), _as_classes(y, last.classes_)
-        X = concatenate([own, X]) if isinstance(X, list) else concatenate([own, last._keep(X)])
+        X, seen = concatenate([own, last._keep(X)]), np.arange(count(own))
         exam = exam_for(X, np.r_[labels, y], last.n_neighbors, 2, learning.seed)
         fold = Fold(seen, labels, len(seen) + np.flatnonzero(pd.notna(y)))
         ids = np.r_[fitted.training_ids().astype(object), ids]
         parts = exam, [fold], last, PlainMetric().fit(own), fitted.table_encoder
-        return Trial(dataset, *parts, ids, seen, design, len(seen))
-    X = resolve_metric(last, X)[1]
+        return Trial(dataset, *parts, ids, seen, design, len(seen), names=names)
     exam = exam_for(X, y, learning.neighbors, 5, learning.seed)
     folds = [Fold(none, None, exam.items)]
-    if isinstance(exam, LabelExam):
+    if has_labels:
         folds = [exam.fold(number) for number in range(exam.n_folds)]
-        design += " Each row's neighbours come from the other four fifths of them."
-    model = last if isinstance(last, PairVerifier) and isinstance(y, Pairs) else metric
+        design += " For k-NN, each row's neighbours come from the other four fifths of them."
+    has_own_rule = isinstance(last, PairVerifier) and isinstance(y, Pairs)
+    has_own_rule |= has_labels and hasattr(last, "fit") and is_classifier(last)
+    models = last if has_own_rule else metric, PlainMetric().fit(X)
     return Trial(
-        dataset, exam, folds, model, PlainMetric().fit(X), fitted.table_encoder, ids, none, design
+        dataset, exam, folds, *models, fitted.table_encoder, ids, none, design, names=names
     )
 
 
 def _as_classes(labels: Array, classes: Array) -> Array:
     known = {as_text(name): name for name in classes.tolist()}
     found = np.array([known.get(label) for label in labels], object)
+    if pd.isna(found).all():
+        raise ValueError(f"No row is of the model's classes, {listed(classes)}.")
     if n_new := np.count_nonzero(pd.isna(found) & pd.notna(labels)):
         note(f"{n_new} rows are of classes that the model does not know, and are not scored.")
     return found

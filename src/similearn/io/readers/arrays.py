@@ -67,7 +67,7 @@ def _array(content: bytes) -> Array:
     shape, _, dtype = (npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0)(stream)
     if dtype.hasobject:
         raise ValueError("It holds Python objects, which can run code. Save numbers or text.")
-    if math.prod(shape) * max(dtype.itemsize, 1) > len(content):
+    if math.prod(shape) * max(dtype.itemsize, 1) > len(content) - stream.tell():
         raise ValueError("It is cut off: it has less data than its shape needs.")
     return np.load(io.BytesIO(content), allow_pickle=False)
 

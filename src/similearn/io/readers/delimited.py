@@ -16,6 +16,8 @@ _DELIMITERS = "\t;|,"
 _DECLARED = re.compile(r'"?sep=(.)"?[^\w\r\n]*(?=[\r\n])', re.IGNORECASE)
 #: How spreadsheets are told that a cell is text: ="007", '007, and '=1+1 as the command writes.
 _GUARDED = re.compile(r"""="(.*)"|'('*[=+\-@\t\r].*|\d+)""", re.DOTALL)
+#: As NumPy's savetxt writes them, perhaps before a label.
+_SPACED_NUMBERS = re.compile(r" *(?:[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)? +){2,}\S+")
 
 
 def read_delimited(text: str, dialect: Dialect, usual: str | None) -> Table:
@@ -28,6 +30,13 @@ def read_delimited(text: str, dialect: Dialect, usual: str | None) -> Table:
         rows = list(_rows(text, delimiter))
     finally:
         csv.field_size_limit(limit)
+    if delimiter == "\t" and '"' in text:
+        lines = [(n, line.split("\t")) for n, line in enumerate(io.StringIO(text, None), start=1)]
+        # If each line is a whole row, then a quote that joined some was only a letter.
+        if len(rows) < len(lines) and len({len(c) for _, c in lines if c != ["\n"]}) == 1 < len(
+            lines[0][1]
+        ):
+            rows = [(number, [cell.strip() for cell in cells]) for number, cells in lines]
     if "'" in text or '="' in text:
         rows = [(line, list(map(_unguarded, cells))) for line, cells in rows]
     table = table_of(rows, dialect.header, "line")
@@ -69,7 +78,12 @@ def _guess_delimiter(text: str, usual: str | None) -> str:
         n_lines = max((n for width, n in widths.items() if width > 1), default=0)
         merits[delimiter] = n_lines * (n_lines > widths[1] or (n_lines > 1 and not usual))
     best = max(merits, key=merits.__getitem__)
-    return best if merits[best] else usual or ","
+    if merits[best]:
+        return best
+    lines = text[:10_000].splitlines()[1:20]
+    return (
+        " " if lines and all(map(_SPACED_NUMBERS.fullmatch, lines[:-1] or lines)) else usual or ","
+    )
 
 
 def _unguarded(cell: str) -> str:

@@ -21,6 +21,7 @@ _LOOKAHEAD = 50
 
 def table_of(rows: list[Row], header: int | None, unit: str) -> Table:
     """`header` is the number of the row of names, if the user gave it. `unit` is a row's name."""
+    blanks = [number for number, cells in rows if len(cells) > 1 and set(cells) == {""}]
     rows = [row for row in rows if any(cell != "" for cell in row[1])]
     if not rows:
         raise ValueError("It is empty.")
@@ -28,9 +29,11 @@ def table_of(rows: list[Row], header: int | None, unit: str) -> Table:
     width = len(rows[start][1]) if start >= 0 else _usual_width(rows)
     names = [as_text(cell) for cell in rows[start][1]] if start >= 0 else [""] * width
     skipped, body = rows[: max(start, 0)], rows[start + 1 :]
+    while start < 0 and len(body[0][1]) == 1 < width and not _is_number(body[0][1][0]):
+        skipped.append(body.pop(0))  # A title.
     if body and width > 2 and all(_UNIT.fullmatch(as_text(cell)) for cell in body[0][1]):
         skipped.append(body.pop(0))
-    while body and _is_footer(body[-1][1], names):
+    while body and _is_footer(body, names):
         skipped.append(body.pop())
     kept: list[Row] = []
     for row in body:
@@ -40,9 +43,10 @@ def table_of(rows: list[Row], header: int | None, unit: str) -> Table:
     if skipped:
         shown = ", ".join(str(number) for number, _ in sorted(skipped, key=lambda r: r[0])[:10])
         first = next(as_text(cell) for cell in skipped[0][1] if cell != "")[:40]
-        notes.append(
-            f"Skipped as no data: {unit} {shown}{', ...' * (len(skipped) > 10)} ({first!r})."
-        )
+        more = f" and {len(skipped) - 10} more" * (len(skipped) > 10)
+        notes.append(f"Skipped as no data: {unit} {shown}{more} ({first!r}).")
+    if inside := [number for number in blanks if kept and kept[0][0] < number < kept[-1][0]]:
+        notes.append(f"Skipped {len(inside)} rows of empty cells, the first at {unit} {inside[0]}.")
     return Table(_frame(kept, names, unit), notes=notes)
 
 
@@ -59,6 +63,14 @@ def _frame(rows: list[Row], names: list[str], unit: str) -> pd.DataFrame:
         grid[place, : len(cells)] = cells[: len(names)]
     used = [place for place, name in enumerate(names) if name or (grid[:, place] != "").any()]
     columns = [names[place] or f"column {order + 1}" for order, place in enumerate(used)]
+    if (
+        used[0] == 0
+        and not names[0]
+        and all(names[1:n_named])
+        and any(names)
+        and "index" not in names
+    ):
+        columns[0] = "index"  # As pandas and R write the rows' names.
     index = pd.Index([number for number, _ in rows], name=unit)
     return pd.DataFrame(grid[:, used], index, columns, dtype=object)
 
@@ -84,7 +96,9 @@ def _find_header(rows: list[Row], unit: str) -> int:
     for place in range(fullest, -1, -1):
         if 2 * filled[place] >= filled[fullest] and not _is_data(head[place], head[place + 1 :]):
             return place
-    if not any(_is_number(cell) for cell in head[fullest]):
+    # A name may recur as a value, such as "smoker"; that is plain only above a column of numbers.
+    below = (cell for cells in head[fullest + 1 :] for cell in cells)
+    if not any(map(_is_number, head[fullest])) and any(map(_is_number, below)):
         return fullest
     raise ValueError(
         f"{unit.capitalize()} {rows[fullest][0]} looks like data, not like column names. Use "
@@ -117,10 +131,15 @@ def _is_data(cells: list[Any], below: list[list[Any]]) -> bool:
     return repeats or not are_names
 
 
-def _is_footer(cells: list[Any], names: list[str]) -> bool:
+def _is_footer(body: list[Row], names: list[str]) -> bool:
+    """Whether the last row is one."""
+    cells = body[-1][1]
     filled = [as_text(cell) for cell in cells if cell != ""]
     if _TOTAL.fullmatch(filled[0]) and len(names) > 2:
-        return all(_is_number(re.sub(r"[^\w.,]", "", cell)) for cell in filled[1:])
+        is_class = any(filled[0] in other for _, other in body[:-1])
+        return not is_class and all(_is_number(re.sub(r"[^\w.,]", "", cell)) for cell in filled[1:])
     # A lone word may be the id of a row that has nothing else, or a row that was cut off.
-    is_remark = cells[0] != "" and (" " in filled[0] or filled[0].startswith("#"))
+    least_spaces = 1 if len(cells) < len(names) else 3
+    is_prose = filled[0].count(" ") >= least_spaces or re.search("^[#*]|: ", filled[0])
+    is_remark = cells[0] != "" and bool(is_prose)
     return len(filled) == 1 and is_remark and (len(names) > 2 or len(cells) < len(names))

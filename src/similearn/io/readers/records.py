@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -86,11 +87,15 @@ def _flat(frame: pd.DataFrame) -> pd.DataFrame:
             parts.append(column)
         elif any(isinstance(entry, str) for value in lists for entry in value[:1]):
             parts.append(column.map(lambda v: " ".join(map(str, v)) if np.ndim(v) else v))
-        elif (
-            len(lists) == len(column) and len(set(map(len, lists))) == 1 and np.ndim(lists[0]) == 1
-        ):
-            names = [f"{name}[{place}]" for place in range(len(lists[0]))]
-            parts.append(pd.DataFrame(np.array(lists, float), frame.index, names))
+        elif all(isinstance(entry, Real) for value in lists for entry in value[:1]):
+            if len(widths := {len(value) for value in lists}) > 1:
+                raise ValueError(
+                    f"The lists of {name!r} have from {min(widths)} to {max(widths)} numbers."
+                )
+            vectors = np.full((len(column), *widths), np.nan)
+            vectors[[isinstance(value, list | np.ndarray) for value in column]] = lists
+            names = [f"{name}[{place}]" for place in range(*widths)]
+            parts.append(pd.DataFrame(vectors, frame.index, names))
         else:
             parts.append(column.map(lambda v: v if v is None else str(v)))
     return pd.concat(parts, axis=1) if parts else frame

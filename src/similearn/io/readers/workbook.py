@@ -48,7 +48,7 @@ def _rows(book: pd.ExcelFile, name: str, most: int | None = None) -> list[Row]:
     if book.engine == "openpyxl":
         sheet = book.book[name]
         sheet.reset_dimensions()  # Writers often state them wrongly.
-        lines = sheet.iter_rows(values_only=True, max_row=most)
+        lines: Any = (map(_as_shown, cells) for cells in sheet.iter_rows(max_row=most))
     else:
         lines = book.parse(name, header=None, dtype=object, na_filter=False, nrows=most).to_numpy()
     rows, width = [], 0
@@ -62,6 +62,13 @@ def _rows(book: pd.ExcelFile, name: str, most: int | None = None) -> list[Row]:
                 break
     check_cells(len(rows) * width)
     return [(number, cells + [""] * (width - len(cells))) for number, cells in rows]
+
+
+def _as_shown(cell: Any) -> Any:
+    """A format such as 0000 is how a sheet keeps the leading zeros of a code."""
+    if type(cell.value) is int and len(form := cell.number_format) > 1 and not form.strip("0"):
+        return str(cell.value).zfill(len(form))
+    return cell.value
 
 
 def _cell(value: Any) -> Any:

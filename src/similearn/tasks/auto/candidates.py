@@ -1,9 +1,10 @@
 """The learners of the catalogue that suit some data, the most promising first."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 
@@ -11,6 +12,7 @@ from similearn._catalog import LearnerRecord, catalog
 from similearn._utils.labels import is_indicator
 from similearn._utils.typing import Items
 from similearn.constraints import Constraints, Pairs, TwoSided
+from similearn.learners.similarity._sides import TwoSidedLearner
 
 from .plain import PlainMetric, input_kind, usual_kind
 
@@ -28,6 +30,8 @@ class Needs:
     is_sparse: bool
     width: int
     only_similar: bool
+    #: Whether queries and references have different widths.
+    sides_differ: bool
 
     @classmethod
     def of(cls, X: Items, y: Any) -> "Needs":
@@ -39,6 +43,9 @@ class Needs:
             sparse.issparse(items),
             getattr(items, "shape", (0,))[-1] if kind == "vector" else 0,
             isinstance(y, Pairs) and bool(y.similar.all()),
+            isinstance(X, TwoSided)
+            and kind == "vector"
+            and np.shape(X.queries)[1:] != np.shape(X.references)[1:],
         )
 
     def are_met_by(self, learner: Any) -> bool:
@@ -51,6 +58,7 @@ class Needs:
             and (inner is None or self.supervision in inner.description.supervision)
             and not (self.is_sparse and "sparse" in description.exemptions)
             and not (self.only_similar and "one sign" in description.exemptions)
+            and (not self.sides_differ or isinstance(learner, TwoSidedLearner))
         )
 
 
@@ -67,7 +75,7 @@ def from_catalogue(
         if not is_classifier(record.cls())
         for entry in _variants(record, needs, share_units)
     ]
-    if usual_kind(X) == "standardised":
+    if usual_kind(X) == "standardised" and not needs.sides_differ:
         ranked.insert(0, (4 if share_units else 0, PlainMetric(kind="euclidean")))
         if forms is None or "cosine" in forms:
             ranked.insert(1, (0, PlainMetric(kind="cosine")))
@@ -90,6 +98,12 @@ def _variants(record: LearnerRecord, needs: Needs, share_units: bool) -> Iterato
     for number, setting in enumerate([{}, *settings]):
         if needs.are_met_by(learner := clone(record.cls(**usual | dict(setting)))):
             yield record.priority - (number > 0), learner
+
+
+def first_learners(candidates: Sequence[Any], most: int | None) -> list[Any]:
+    """Plain metrics are not counted."""
+    places = [n for n, one in enumerate(candidates) if not isinstance(one, PlainMetric)]
+    return list(candidates if most is None or most >= len(places) else candidates[: places[most]])
 
 
 def configured(learner: Any, seed: int, n_jobs: int | None) -> Any:

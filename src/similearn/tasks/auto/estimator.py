@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -20,12 +21,14 @@ from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn._utils.validation import check_count, check_features, check_option, check_real, warn
 from similearn.constraints import TwoSided
 from similearn.evaluation import comparison_accuracy
+from similearn.search.resolve import whole_metric
 from similearn.tasks._base import CHECKS
 
-from .candidates import configured, from_catalogue
+from .candidates import configured, first_learners, from_catalogue
 from .exams import Exam, exam_for
 from .plain import PlainMetric, input_kind, usual_kind
 from .race import GROWTH, Entry, Race
+from .scores import Marks
 
 DEFAULT_BUDGET = 60.0
 _N_FOLDS = 5
@@ -43,7 +46,8 @@ class AutoMetric(TransformerMixin, BaseEstimator):
     The race is successive halving on folds by item. Each round keeps the best third, and gives
     them three times the training items or, once they have all, more folds. The winner is fitted
     on everything. It replaces the baseline, `PlainMetric()`, only if it gains 1.645 paired standard
-    errors on it and is three above chance.
+    errors on it and is three above chance. Equal rows are held out together, and in one table a
+    pair or triplet is tested only if all its items are held out.
 
     ====================================  =============================================
     y                                     the held-out score
@@ -65,7 +69,7 @@ class AutoMetric(TransformerMixin, BaseEstimator):
         Seconds for the whole fit; 60 unless `max_candidates` is given. Candidates that do not fit
         in it are stopped or not tried, so the result depends on the machine.
     max_candidates : int, optional
-        The most candidates besides the baseline. Without a `time_budget`, the run is repeatable.
+        The most learners, each setting counted. Without a `time_budget`, the run is repeatable.
     forms : sequence of str, optional
         Only learners of these forms in the catalogue, such as `["mahalanobis"]` for a matrix.
     n_neighbors : int, default=3
@@ -85,18 +89,18 @@ class AutoMetric(TransformerMixin, BaseEstimator):
     measure_ : str
         What the scores are.
     leaderboard_ : data frame
-        A row for each candidate: the chosen one, then the others by their last `round` and their
-        `score` in it. `gain` is over the baseline on the same folds, with its `standard_error`;
-        `n_train` is the items that each fit saw. `status` is "chosen", "beaten", "failed",
-        "out of time" or "not tried", and `reason` says why.
+        A row for each `method`: the chosen one, then the others by their `last_round` and their
+        `score` in it. `gain` is over the baseline on the same folds, with `gain_standard_error`.
+        `n_train` is the items that each fit saw, and `seconds` the time of all its fits and tests.
+        `status` is "chosen", "beaten", "failed", "out of time" or "not tried"; `reason` says why.
 
     Examples
     --------
     >>> from sklearn.datasets import make_classification
     >>> X, y = make_classification(300, n_redundant=0, class_sep=2, random_state=0)
     >>> auto = AutoMetric(max_candidates=2).fit(X, y)
-    >>> auto.kept_baseline_, len(auto.leaderboard_)
-    (False, 3)
+    >>> auto.kept_baseline_, auto.leaderboard_.status[0]
+    (False, 'chosen')
     """
 
     def __init__(
@@ -143,9 +147,7 @@ class AutoMetric(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the columns of `transform`."""
         check_is_fitted(self, "metric_")
-        if isinstance(best := self.best_estimator_, PlainMetric):
-            return np.array([f"plain{i}" for i in range(best.n_features_in_)], object)
-        return best.get_feature_names_out(input_features)
+        return self.best_estimator_.get_feature_names_out(input_features)
 
     def score(self, X: Items, y: Any, sample_weight: Any = None) -> float:
         """The share of comparisons in y that the metric orders correctly."""
@@ -170,11 +172,16 @@ class AutoMetric(TransformerMixin, BaseEstimator):
             race = Race(exam, PlainMetric(kind=usual_kind(X)), end, report)
             learners = self._learners(race, budget)
             learners = [one for one in learners if hasattr(one, "transform") or not needs_transform]
+            learners = first_learners(learners, self.max_candidates)
             entries = [Entry(configured(one, seed, self.n_jobs)) for one in learners]
-            entries = entries[: self.max_candidates]
-            chosen = _choose(race.run(entries), race.baseline, entries, exam)
-            self.best_estimator_ = _refit(chosen, exam, y, began + budget, report)
-        self.metric_, self.measure_ = self.best_estimator_.metric_, exam.measure
+            leaders = race.run(entries)
+            if needs_transform and race.baseline.learner.kind == "levenshtein":
+                race.baseline.status, race.baseline.reason = "failed", "It has no coordinates."
+            for leader in [*leaders, None]:
+                chosen = _choose(leader, race.baseline, entries)
+                if (best := _refit(chosen, exam, y, began + budget, report)) is not None:
+                    break
+        self.best_estimator_, self.metric_, self.measure_ = best, whole_metric(best), exam.measure
         self.kept_baseline_ = chosen is race.baseline
         self.leaderboard_ = _leaderboard([race.baseline, *entries])
         return self
@@ -206,6 +213,7 @@ class AutoMetric(TransformerMixin, BaseEstimator):
             CHECKS[input_kind(X.queries)](X.queries, "queries")
             CHECKS[kind](X.references, "references")
             return X
+        _refuse_words(X)
         checked = check_features(self, X, reset=True) if kind == "vector" else CHECKS[kind](X)
         return X if hasattr(X, "iloc") else checked
 
@@ -225,7 +233,16 @@ class AutoMetric(TransformerMixin, BaseEstimator):
         )
 
 
-def _choose(leader: Entry | None, baseline: Entry, entries: list[Entry], exam: Exam) -> Entry:
+def _refuse_words(X: Items) -> None:
+    for name, column in X.items() if isinstance(X, pd.DataFrame) else ():
+        if not is_numeric_dtype(column) and pd.to_numeric(column, errors="coerce").isna().any():
+            raise ValueError(
+                f"The column {name!r} is not all numbers. Put TableEncoder() before AutoMetric, "
+                "in a Pipeline."
+            )
+
+
+def _choose(leader: Entry | None, baseline: Entry, entries: list[Entry]) -> Entry:
     if leader is None:
         failed = next((entry for entry in entries if entry.status == "failed"), None)
         why = f"{failed.name}: {failed.reason}" if failed else "There was no time, or none suits."
@@ -237,8 +254,9 @@ def _choose(leader: Entry | None, baseline: Entry, entries: list[Entry], exam: E
         chosen = leader
     else:
         # The best of many beats an unlucky baseline even on noise, but seldom beats chance so far.
+        signal = Marks.joined(leader.marks).gain_over_chance()
         is_clear = leader.gain.value > _CLEAR_GAIN * leader.gain.standard_error and (
-            leader.score.value - exam.chance > _CLEAR_SIGNAL * leader.score.standard_error
+            signal.value > _CLEAR_SIGNAL * signal.standard_error
         )
         chosen = leader if is_clear else baseline
         if not is_clear:
@@ -248,7 +266,10 @@ def _choose(leader: Entry | None, baseline: Entry, entries: list[Entry], exam: E
 
 
 def _refit(entry: Entry, exam: Exam, y: Any, deadline: float, report: Report) -> Any:
-    """The winner on as many items as there is time for; failing that, its last fold's model."""
+    """The winner on as many items as there is time for, or else its last fold's model.
+
+    None if it fails.
+    """
     report(f"fitting {entry.name}")
     model, n_items = clone(entry.learner), len(exam.items)
     if isinstance(model, PlainMetric):
@@ -264,7 +285,12 @@ def _refit(entry: Entry, exam: Exam, y: Any, deadline: float, report: Report) ->
             if size > entry.size or entry.model is None:
                 entry.model, entry.size = model.fit(take(exam.X, rows), part), size
     except OutOfTimeError:
-        pass
+        if entry.model is None:
+            entry.status, entry.reason = "out of time", "too slow for the final fit"
+            return None
+    except Exception as error:  # As in the race, the next candidate takes its place.
+        entry.fail(error)
+        return None
     warn(
         f"There was time to fit {entry.name} on only {entry.size} of {n_items} items. "
         "Raise time_budget, or fit it yourself."
@@ -277,7 +303,7 @@ def _leaderboard(entries: list[Entry]) -> pd.DataFrame:
     def place(entry: Entry) -> tuple[bool, int, float]:
         return entry.status != "chosen", -entry.n_rounds, -np.nan_to_num(entry.score.value)
 
-    columns = "method", "status", "round", "n_train", "score", "gain", "standard_error"
+    columns = "method", "status", "last_round", "n_train", "score", "gain", "gain_standard_error"
     rows = [
         (e.name, e.status, e.n_rounds, e.size, e.score.value, *e.gain, e.spent, e.reason)
         for e in sorted(entries, key=place)

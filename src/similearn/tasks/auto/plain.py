@@ -5,19 +5,19 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from similearn._utils.fitting import all_or_nothing
 from similearn._utils.items import count, take
-from similearn._utils.typing import Items, Matrix
+from similearn._utils.typing import Array, Items, Matrix
 from similearn._utils.validation import check_features, check_option, check_vectors
 from similearn.constraints import TwoSided
 from similearn.evaluation import comparison_accuracy
 from similearn.learners._scaling import standardise_dense
-from similearn.metrics import Cosine, Euclidean, FlatMap, Levenshtein, Mahalanobis, Mapped, Metric
+from similearn.metrics import Cosine, FlatMap, Levenshtein, Mahalanobis, Mapped, Metric
 from similearn.metrics.maps import row_lengths
 from similearn.metrics.multiview import check_views
 from similearn.metrics.strings.alphabet import check_strings
@@ -57,7 +57,7 @@ def usual_kind(X: Items) -> str:
     return "cosine" if sparse.issparse(vectors) or is_unit else "standardised"
 
 
-class PlainMetric(BaseEstimator):
+class PlainMetric(TransformerMixin, BaseEstimator):
     """A fixed metric in a learner's place: the baseline of `AutoMetric`. It ignores y.
 
     Parameters
@@ -102,16 +102,21 @@ class PlainMetric(BaseEstimator):
     def transform(self, X: Items) -> Matrix:
         """Vectors whose Euclidean distances rank as the metric does."""
         check_is_fitted(self)
-        if self.metric_.input_kind != "vector":
-            raise TypeError(f"{self.metric_!r} has no coordinates.")
-        X = check_features(self, X, reset=False)
-        if isinstance(self.metric_, Mahalanobis):
-            return self.metric_.transform(X).astype(X.dtype, copy=False)
-        return normalize(X) if self.kind_ == "cosine" else X.copy()
+        if self.kind_ == "levenshtein":
+            raise TypeError("Levenshtein's distance has no coordinates.")
+        metric = self.metric_
+        if isinstance(metric, Mapped):
+            X, metric = metric.features(X), metric.metric
+        else:
+            X = check_features(self, X, reset=False)
+        if isinstance(metric, Mahalanobis):
+            return metric.transform(X).astype(X.dtype, copy=False)
+        return normalize(X)
 
-    def fit_transform(self, X: Items, y: Any = None) -> Matrix:
-        """`fit`, then `transform`."""
-        return self.fit(X).transform(X)
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The columns keep their places, and so their names."""
+        check_is_fitted(self)
+        return OneToOneFeatureMixin.get_feature_names_out(self, input_features)
 
     def score(self, X: Items, y: Any, sample_weight: Any = None) -> float:
         """The share of comparisons in y that the metric orders correctly."""
@@ -124,7 +129,7 @@ class PlainMetric(BaseEstimator):
 
     def _on_vectors(self, X: Matrix) -> Metric:
         if self.kind_ != "standardised":
-            return Cosine() if self.kind_ == "cosine" else Euclidean()
+            return Cosine() if self.kind_ == "cosine" else Mahalanobis(factor=np.ones(X.shape[1]))
         if sparse.issparse(X):
             raise TypeError("Standardising sparse columns magnifies the rarest. Use the cosine.")
         deviations = standardise_dense(X)[1]

@@ -53,6 +53,9 @@ class Entry:
     def name(self) -> str:
         return name_of(self.learner)
 
+    def fail(self, error: Exception) -> None:
+        self.status, self.reason = "failed", " ".join(str(error).split()) or repr(error)
+
     def cost(self, stage: Round) -> float:
         """The seconds that it may need to finish a round."""
         n_folds = stage.n_folds - (len(self.marks) if stage.size == self.size else 0)
@@ -67,7 +70,8 @@ def plan(exam: Exam) -> list[Round]:
     rounds = []
     for number, size in enumerate(sizes):
         n_tests = _FIRST_TESTS * _FACTOR ** min(number, _LEAST_ROUNDS - 1)
-        rounds.append(Round(size, min(math.ceil(n_tests / exam.n_held), 5 * 2**number)))
+        n_folds = min(math.ceil(n_tests / exam.n_held), 5 * 2**number, exam.most_folds)
+        rounds.append(Round(size, int(n_folds)))
     return rounds
 
 
@@ -84,8 +88,8 @@ class Race:
         for runner in (self.baseline, entry):
             self._run(runner, 0, self.rounds[0], math.inf, math.inf)
 
-    def run(self, entries: list[Entry]) -> Entry | None:
-        """The leader of the last round that any learner finished."""
+    def run(self, entries: list[Entry]) -> list[Entry]:
+        """Those that finished a round and did not fail: the last round's leader first."""
         self.try_first(self.baseline)
         leaders = self._first_round(entries)
         for number, stage in enumerate(self.rounds[1:], start=1):
@@ -95,7 +99,9 @@ class Race:
                 for entry in leaders:
                     entry.model = entry.model if entry in finished else None
                 leaders = finished
-        return leaders[0] if leaders else None
+            leaders = [entry for entry in leaders if entry.status != "failed"]
+        standing = [entry for entry in entries if entry.n_rounds and entry.status != "failed"]
+        return sorted(_ranked(standing), key=lambda entry: -entry.n_rounds)
 
     def _first_round(self, entries: list[Entry]) -> list[Entry]:
         share = self._time_left() * 1.3 / len(self.rounds)
@@ -154,7 +160,7 @@ class Race:
                 entry.status, entry.reason = "out of time", f"{error} in round {number + 1}"
                 return False
             except Exception as error:  # Whatever ends one candidate must not end the race.
-                entry.status, entry.reason = "failed", " ".join(str(error).split()) or repr(error)
+                entry.fail(error)
                 return False
             finally:
                 entry.spent += watch.seconds

@@ -14,11 +14,19 @@ class Estimate(NamedTuple):
 
 
 class Marks(NamedTuple):
-    """Each test's held-out item, its mark and its weight. The score is the weighted mean."""
+    """Each test's held-out item, its mark and its weight. The score is the weighted mean.
+
+    `blind` is the mark that the same model gets when it is shown another item instead.
+    """
 
     items: Array
     values: Array
     weights: Array
+    blind: Array
+
+    @classmethod
+    def none(cls) -> "Marks":
+        return cls._make(np.zeros((4, 0)))
 
     @classmethod
     def joined(cls, parts: Sequence["Marks"]) -> "Marks":
@@ -37,6 +45,9 @@ class Marks(NamedTuple):
     def gain_over(self, other: "Marks") -> Estimate:
         """The paired difference; `other` has the same tests in the same order."""
         return self._replace(values=self.values - other.values).estimate()
+
+    def gain_over_chance(self) -> Estimate:
+        return self._replace(values=self.values - self.blind).estimate()
 
 
 def auc_marks(closeness: Array, similar: Array, weights: Array) -> tuple[Array, Array]:

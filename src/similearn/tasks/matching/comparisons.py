@@ -40,6 +40,7 @@ def describe(left: Field, right: Field, matches: Array) -> dict[str, Any]:
     state: dict[str, Any] = {
         name: count_tokens([field.sets[name] for field in sides], repeats) for name in left.sets
     }
+    state["notations"] = left.notation, right.notation
     ours, theirs = (np.r_[f.numbers, np.nan][f.codes] for f in (left, right))
     if np.isfinite(ours).any():
         far = _typical(ours - np.nanmedian(ours), 1.0)

@@ -11,11 +11,12 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from similearn._utils.fitting import all_or_nothing
+from similearn._utils.items import take
 from similearn._utils.memory import slices
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_count, check_flag, check_real
-from similearn.constraints import TwoSided
+from similearn.constraints import Pairs, TwoSided
 from similearn.tables.cells import MISSING, spellings
 from similearn.tables.names import as_frame
 
@@ -25,7 +26,7 @@ from .comparisons import COMPARISONS, describe, learn_edits
 from .examples import Examples
 from .fields import choose_fields, kind_of
 from .records import Evidence, Records
-from .weighing import centred, fit_weights, neutral_values
+from .weighing import features_of, fit_weights, neutral_values, prior_shift
 
 #: The most comparisons that are held at once.
 _BLOCK = 5_000_000
@@ -37,20 +38,22 @@ class RecordMatcher(BaseEstimator):
     Each field is compared in several ways: equality, shared words and letter triples by their
     rarity, edit distances, the gap between numbers or dates, and a `BilenkoMooney` distance that is
     learned from how the examples differ. A logistic regression with no negative weight turns these
-    into a probability. A missing value counts neither for a match nor against one. Case, accents
-    and punctuation are ignored.
+    into a probability. Some examples are also seen with values blanked, to learn what a missing
+    one costs. Case, accents and punctuation are ignored.
 
     Only candidates are compared: for each left record, those that share the most rare tokens with
     it. In one table, so are all records that a chain of matches joins, in groups of up to 300.
 
     Non-matches need not be given: they are taken from the candidates of the examples' records. As
-    some of those may be matches too, the share of matches that are examples is fitted as well.
+    some of those may be matches too, the share of matches that are examples is fitted as well; and
+    so is the share of the other records that have a match at all. The probabilities suit tables of
+    about the size and overlap of those in `fit`.
 
     Parameters
     ----------
     fields : sequence or mapping, optional
         The columns to compare, or a mapping from their names in the left table to those in the
-        right. By default, all that both have, except ids and row numbers.
+        right. By default, all that both have, except ids, row numbers and the labels.
     threshold : float, default=0.5
         The least probability of a match.
     one_to_one : bool, default=False
@@ -77,7 +80,13 @@ class RecordMatcher(BaseEstimator):
         The log-odds that full agreement adds, by field and comparison.
     record_weight_, intercept_ : float
         The weight of the cosine of all a record's words; the log-odds with no evidence.
-    metrics_ : dict
+    missing_weights_ : series
+        The log-odds that a missing value takes away, from halfway between agreeing and not.
+    neutral_ : array
+        Those halfway values of the comparisons, in the order of the weights.
+    states_, record_state_ : list of dict, dict
+        For each field and for whole records: counts of hashed tokens, notations and typical gaps.
+    edit_metrics_ : dict
         Each field's learned edit distance, or None if fewer than five examples differ in it.
 
     Examples
@@ -130,28 +139,31 @@ class RecordMatcher(BaseEstimator):
         left, right = map(as_frame, (X, X) if is_one_table else (X.queries, X.references))
         examples = Examples(left if is_one_table else X, y, check_random_state(self.random_state))
         matches = examples.matches
-        self.fields_ = choose_fields(self.fields, left, right, matches)
+        left_rows = slice(None) if is_one_table else X.query_rows
+        labels = None if isinstance(y, Pairs) else take(list(y), left_rows)
+        self.fields_ = choose_fields(self.fields, left, right, matches, labels)
         self.kinds_ = {
             name: kind_of([left[name], right[other]], self._missing)
             for name, other in self.fields_.items()
         }
         with progress_bar("Learning to match", 4, show=self.verbose) as report:
-            records = self._records(left, None if is_one_table else right)
+            records = self._records(left, None if is_one_table else right, is_new=False)
             report("finding non-matches")
-            pairs, is_match, is_known = examples.sample(Blocker(records, self.n_jobs))
+            pairs, is_match, is_known = examples.sample(blocker := Blocker(records, self.n_jobs))
             self.states_ = [describe(*sides, matches) for sides in records.fields()]
             self.record_state_ = records.describe()
             report("comparing")
-            evidence, edits = self._held_out_evidence(records, examples, pairs)
+            compare = self._evidence(records)
+            evidence, edits = self._held_out_evidence(compare, records, examples, pairs)
             report("weighing")
             self.neutral_ = neutral_values(evidence, is_match)
-            features = centred(evidence, self.neutral_)
-            weights, self.intercept_ = fit_weights(features, is_match, is_known, self.alpha)
-        self.metrics_ = dict(zip(self.fields_, edits, strict=True))
-        self.weights_ = pd.DataFrame(
-            weights[:-1].reshape(len(edits), -1), list(self.fields_), list(COMPARISONS)
-        )
-        self.record_weight_ = float(weights[-1])
+            again, kept = examples.gaps(pairs, len(edits))
+            evidence = np.r_[evidence, compare.with_gaps(pairs[again], evidence[again], kept)]
+            marks = (np.r_[mark, mark[again]] for mark in (is_match, is_known))
+            self._weigh(features_of(evidence, self.neutral_), *marks)
+            self.edit_metrics_ = dict(zip(self.fields_, edits, strict=True))
+            if not examples.is_complete:
+                self.intercept_ += self._prior_shift(compare, blocker, examples)
         return self
 
     def candidates(self, left: Items, right: Items = None) -> Array:
@@ -216,24 +228,25 @@ class RecordMatcher(BaseEstimator):
         check_is_fitted(self, "weights_")
         self._check_parameters()
 
-    def _records(self, left: Items, right: Items) -> Records:
+    def _records(self, left: Items, right: Items, *, is_new: bool = True) -> Records:
         if isinstance(left, TwoSided) and right is None:
             left, right = left.queries, left.references
         tables = as_frame(left), None if right is None else as_frame(right)
-        return Records(*tables, self.fields_, list(self.kinds_.values()), self._missing)
+        notations = [state["notations"] for state in self.states_] if is_new else None
+        return Records(*tables, self.fields_, list(self.kinds_.values()), self._missing, notations)
 
     def _evidence(self, records: Records) -> Evidence:
         return Evidence(records, self.states_, self.record_state_, self.n_jobs)
 
     def _held_out_evidence(
-        self, records: Records, examples: Examples, pairs: Array
+        self, compare: Evidence, records: Records, examples: Examples, pairs: Array
     ) -> tuple[Array, list[Any]]:
         """No match is compared by an edit model that learned from it. Also the models of all."""
 
         def learn(matches: Array) -> list[Any]:
             return [learn_edits(*sides, matches, self.n_jobs) for sides in records.fields()]
 
-        compare, matches = self._evidence(records), examples.matches
+        matches = examples.matches
         models = [learn(matches[examples.halves(matches) != half]) for half in (0, 1)]
         models.append(learn(matches))
         is_learned = [None not in own for own in zip(*models, strict=True)]
@@ -244,6 +257,18 @@ class RecordMatcher(BaseEstimator):
         for half in np.unique(halves):
             evidence[halves == half] = compare(pairs[halves == half], models[half])
         return evidence, models[-1]
+
+    def _weigh(self, features: Array, is_match: Array, is_known: Array) -> None:
+        weights, self.intercept_ = fit_weights(features, is_match, is_known, self.alpha)
+        fields, n = list(self.fields_), len(self.fields_)
+        self.weights_ = pd.DataFrame(weights[: -n - 1].reshape(n, -1), fields, list(COMPARISONS))
+        self.record_weight_ = float(weights[-n - 1])
+        self.missing_weights_ = pd.Series(weights[-n:], fields)
+
+    def _prior_shift(self, compare: Evidence, blocker: Blocker, examples: Examples) -> float:
+        rows = [examples.some_rows(known=known) for known in (True, False)]
+        known, usual = (self._scores(compare, blocker.pairs(self.n_candidates, r)) for r in rows)
+        return prior_shift(known, len(rows[0]), usual, len(rows[1]))
 
     def _scored(self, records: Records) -> tuple[Array, Array]:
         """Sorted candidates, and their log-odds."""
@@ -260,12 +285,13 @@ class RecordMatcher(BaseEstimator):
 
     def _scores(self, compare: Evidence, pairs: Array) -> Array:
         weights = np.r_[self.weights_.to_numpy().ravel(), self.record_weight_]
+        every_weight = np.r_[weights, self.missing_weights_]
         scores, blocks = np.empty(len(pairs)), list(slices(len(pairs), _BLOCK // compare.width))
         with progress_bar("Matching", len(blocks), show=self.verbose and len(blocks) > 1) as report:
             for block in blocks:
-                evidence = compare(pairs[block], list(self.metrics_.values()), weights)
+                evidence = compare(pairs[block], list(self.edit_metrics_.values()), weights)
                 has_none = np.isnan(evidence[:, :-1]).all(axis=1) & (evidence[:, -1] == 0)
-                found = centred(evidence, self.neutral_) @ weights + self.intercept_
+                found = features_of(evidence, self.neutral_) @ every_weight + self.intercept_
                 scores[block] = np.where(has_none, -np.inf, found)
                 report(f"{block.stop} of {len(pairs)} pairs")
         return scores

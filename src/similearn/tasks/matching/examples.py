@@ -14,6 +14,7 @@ from similearn.evaluation.splitters import linked_components
 from .blocking import Blocker, distinct_pairs, pair_keys
 
 _MOST_ANCHORS, _PAIRS, _LEAST_CANDIDATES, _STRANGERS = 2000, 60_000, 20, 3
+_LEAST_WITH_GAPS = 60
 
 
 class Sample(NamedTuple):
@@ -26,14 +27,14 @@ class Sample(NamedTuple):
 class Examples:
     """The entities of each table's rows; -1 for a row that nothing is said of.
 
-    Labels are complete: rows of different labels do not match. Pairs are not.
+    Rows of different labels do not match. The examples are complete if every row has a label.
     """
 
     def __init__(self, X: Items, y: Any, rng: np.random.RandomState) -> None:
         if y is None or (isinstance(y, Constraints) and not isinstance(y, Pairs)):
             raise ValueError("RecordMatcher needs y: Pairs of example matches, or entity labels.")
         check_supervision(X, y)
-        self.is_one_table, self.is_complete = not isinstance(X, TwoSided), not isinstance(y, Pairs)
+        self.is_one_table, self._has_labels = not isinstance(X, TwoSided), not isinstance(y, Pairs)
         self.rng, self.different = rng, np.zeros((0, 2), int)
         if isinstance(y, Pairs):
             y = y.select(y.weights > 0)
@@ -44,6 +45,7 @@ class Examples:
             self._located(X, links)
         else:
             entities = encode_labels(y).codes
+        self.is_complete = self._has_labels and bool((entities >= 0).all())
         rows = (slice(None),) * 2 if self.is_one_table else (X.query_rows, X.reference_rows)
         self.left, self.right = entities[rows[0]], entities[rows[1]]
         self.matches = self._some_matches()
@@ -73,12 +75,22 @@ class Examples:
         refused = distinct_pairs(self.different, unordered=self.is_one_table)
         is_refused = np.isin(pair_keys(pairs), pair_keys(refused))
         is_match = (ours == theirs) & (ours >= 0) & ~is_refused
-        is_known = is_refused | (self.is_complete & (ours >= 0) & (theirs >= 0))
+        labels_differ = self._has_labels & (ours >= 0) & (theirs >= 0) & ~is_match
         if is_match.all():
             raise ValueError("All the records match each other, so there is nothing to tell apart.")
-        if self.is_complete and (is_known & ~is_match).any():
-            return Sample(pairs[is_known], is_match[is_known], is_known[is_known])
-        return Sample(pairs, is_match, is_known)
+        return Sample(pairs, is_match, is_refused | labels_differ | self.is_complete)
+
+    def some_rows(self, *, known: bool) -> Array:
+        """Left rows at random: among those that have an entity, or among all."""
+        return self.rng.permutation(np.flatnonzero((self.left >= 0) | (not known)))[:_MOST_ANCHORS]
+
+    def gaps(self, pairs: Array, n_fields: int) -> tuple[Array, Array]:
+        """Masks: of the pairs to see again with gaps, and of the values each left row keeps."""
+        rows = np.unique(pairs[:, 0])
+        again = self.rng.permutation(rows)[: max(len(rows) // 3, _LEAST_WITH_GAPS)]
+        shares = self.rng.random_sample((len(self.left), 1))
+        kept: Array = self.rng.random_sample((len(self.left), n_fields)) < shares
+        return np.isin(pairs[:, 0], again) & ~kept[pairs[:, 0]].all(axis=1), kept
 
     def halves(self, pairs: Array) -> Array:
         """0 or 1 for each pair, alike for the matches of one entity."""

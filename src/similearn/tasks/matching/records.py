@@ -25,10 +25,14 @@ class Records:
         fields: Mapping[Any, Any],
         kinds: Sequence[str],
         missing: Collection[str],
+        notations: Sequence[Sequence[str | None]] | None = None,
     ) -> None:
+        """`notations` has, for each field, those that its two sides had in training."""
+
         def read(frame: pd.DataFrame, side: int) -> list[Field]:
             columns = [_column(frame, names[side], names[1 - side]) for names in fields.items()]
-            return [Field(c, kind, missing) for c, kind in zip(columns, kinds, strict=True)]
+            usual = [both[side] for both in notations or [(None, None)] * len(columns)]
+            return [Field(*own, missing) for own in zip(columns, kinds, usual, strict=True)]
 
         self.is_one_table, ours = right is None, read(left, 0)
         self.sides = ours, ours if right is None else read(right, 1)
@@ -54,8 +58,11 @@ def _column(frame: pd.DataFrame, name: Any, other: Any) -> pd.Series:
     return frame[find_column(name, frame.columns)]
 
 
-def _all_words(fields: Sequence[Field]) -> Matrix:
-    parts = (field.sets["words"][field.codes] for field in fields)
+def _all_words(fields: Sequence[Field], kept: Array | None = None) -> Matrix:
+    parts = (
+        field.sets["words"][field.codes if kept is None else np.where(kept[:, n], field.codes, -1)]
+        for n, field in enumerate(fields)
+    )
     return as_sets(sum(parts, next(parts)))
 
 
@@ -74,9 +81,8 @@ class Evidence:
     ) -> None:
         described = zip(records.fields(), states, strict=True)
         self.comparers = [Comparer(*sides, state, n_jobs) for sides, state in described]
-        self.words = [weighted(side, rarities(*whole["words"])) for side in records.words]
-        # Or two records of one word each would agree as fully as two whole ones.
-        self.squares = [np.maximum(squared_lengths(side), whole["square"]) for side in self.words]
+        self._left_fields, self._whole = records.sides[0], whole
+        self._words = [self._weighted(side) for side in records.words]
         self.width = len(states) * len(COMPARISONS) + 1
 
     def __call__(
@@ -86,7 +92,22 @@ class Evidence:
         wanted = (np.ones(self.width) if weights is None else weights)[:-1] > 0
         parts = zip(self.comparers, edits, wanted.reshape(len(edits), -1), strict=True)
         columns = [compare(pairs, metric, used) for compare, metric, used in parts]
-        i, j = pairs.T
-        shared = self.words[0][i].multiply(self.words[1][j]).sum(axis=1)
-        cosine = shared / np.sqrt(self.squares[0][i] * self.squares[1][j])
-        return np.column_stack([*columns, cosine.astype(np.float32)])
+        return np.column_stack([*columns, _cosines(pairs, *self._words)])
+
+    def with_gaps(self, pairs: Array, evidence: Array, kept: Array) -> Array:
+        """The same evidence, had the left rows only the values that `kept` marks."""
+        is_kept = np.repeat(kept[pairs[:, 0]], len(COMPARISONS), axis=1)
+        ours = self._weighted(_all_words(self._left_fields, kept))
+        cosines = _cosines(pairs, ours, self._words[1])
+        return np.column_stack([np.where(is_kept, evidence[:, :-1], np.nan), cosines])
+
+    def _weighted(self, sets: Matrix) -> tuple[Matrix, Array]:
+        words = weighted(sets, rarities(*self._whole["words"]))
+        # Or two records of one word each would agree as fully as two whole ones.
+        return words, np.maximum(squared_lengths(words), self._whole["square"])
+
+
+def _cosines(pairs: Array, ours: tuple[Matrix, Array], theirs: tuple[Matrix, Array]) -> Array:
+    i, j = pairs.T
+    shared = ours[0][i].multiply(theirs[0][j]).sum(axis=1)
+    return (shared / np.sqrt(ours[1][i] * theirs[1][j])).astype(np.float32)

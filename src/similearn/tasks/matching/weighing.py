@@ -6,12 +6,15 @@ from scipy.special import expit, log_expit
 
 from similearn._utils.typing import Array
 
+from .comparisons import COMPARISONS
+
 #: The prior on the share of matches that are examples counts as one match of each kind.
 _PRIOR_MATCHES = 1.0
+_EM_STEPS = 50
 
 
 def neutral_values(evidence: Array, is_match: Array) -> Array:
-    """Halfway between the means of the two kinds: what a missing comparison counts as."""
+    """Halfway between the means of the two kinds: where a missing comparison starts."""
     means = [
         np.nansum(part, axis=0) / np.maximum(np.isfinite(part).sum(axis=0), 1)
         for part in (evidence[is_match], evidence[~is_match])
@@ -19,8 +22,24 @@ def neutral_values(evidence: Array, is_match: Array) -> Array:
     return (means[0] + means[1]) / 2
 
 
-def centred(evidence: Array, neutral: Array) -> Array:
-    return np.nan_to_num(evidence - neutral.astype(np.float32), copy=False)
+def features_of(evidence: Array, neutral: Array) -> Array:
+    """The centred comparisons; then, for each field, -1 if it is missing."""
+    is_missing = np.isnan(evidence[:, : -1 : len(COMPARISONS)])
+    centred = np.nan_to_num(evidence - neutral.astype(np.float32), copy=False)
+    return np.hstack([centred, -is_missing.astype(np.float32)])
+
+
+def prior_shift(known: Array, n_known: int, usual: Array, n_usual: int) -> float:
+    """What to add to the log-odds, since rows with an example have more matches than most.
+
+    `known` and `usual` are the log-odds of the candidates of so many rows of each kind. It is the
+    EM of Saerens et al. (2002), for rare matches.
+    """
+    shift, expected = 0.0, (expit(known).sum() + _PRIOR_MATCHES) / n_known
+    for _ in range(_EM_STEPS):
+        found = (expit(usual + shift).sum() + _PRIOR_MATCHES) / n_usual
+        shift = min(float(np.log(found / expected)), 0.0)
+    return shift
 
 
 def fit_weights(
