@@ -106,6 +106,14 @@ def test_entities_with_more_records_than_candidates(from_pairs):
     assert adjusted_rand_score(entities, matcher.cluster(table)) > 0.95
 
 
+def test_a_tiny_share_of_the_matches_is_enough():
+    rng, entities = np.random.default_rng(0), np.repeat(np.arange(10), 30)
+    table = noisy(people(10, rng).iloc[entities].reset_index(drop=True), rng)
+    same = np.argwhere(np.triu(entities[:, None] == entities, 1))
+    matcher = sl.RecordMatcher().fit(table, sl.Pairs(rng.permutation(same)[:15], n_samples=300))
+    assert f1(matcher.match(table), same) > 70
+
+
 def test_a_missing_value_counts_between_agreeing_and_not(matcher):
     record = people(1, np.random.default_rng(0))
     same, unknown, other = (

@@ -8,12 +8,12 @@ import numpy as np
 from similearn._utils.typing import Array, Items
 from similearn.constraints import Constraints, Pairs
 from similearn.constraints.checks import check_supervision
+from similearn.constraints.identities import identities
 from similearn.evaluation import pair_auc, triplet_accuracy
 from similearn.metrics import Metric
 from similearn.search.listed import closeness
 
 from .held_out_theorems import ClopperPearsonBound, GivenAdmissible, HeldOutBound
-from .overlap import identities
 from .sample import Sample
 from .theorem import Theorem
 

@@ -1,10 +1,8 @@
 """Telling whether items are the ones that a model has kept from its training."""
 
 import math
-import pickle
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
-from itertools import starmap
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,9 +10,10 @@ from scipy import sparse
 from scipy.special import bdtrc
 from sklearn.pipeline import Pipeline
 
-from similearn._utils.items import stored_entries, take
-from similearn._utils.typing import Array, Items
+from similearn._utils.items import take
+from similearn._utils.typing import Items
 from similearn.constraints import TwoSided
+from similearn.constraints.identities import item_keys
 from similearn.metrics import Bounded, KernelPCAMap, Mapped
 from similearn.metrics.mapped import apply_maps
 from similearn.search.resolve import unwrap
@@ -68,7 +67,7 @@ def overlaps(kept: Items, X: Items) -> bool:
     sides' shares. Where every value is frequent, only the same items in the same order show. Where
     nothing else repeats, one shared row of many measured values is enough.
     """
-    ours, theirs = list(_keys(kept)), list(_keys(X))
+    ours, theirs = list(item_keys(kept)), list(item_keys(X))
     if not (ours and theirs):
         return False
     if ours == theirs:
@@ -95,43 +94,3 @@ def _is_measured(rows: Items) -> bool:
     except (TypeError, ValueError):
         return False
     return len(np.unique(values[values != values.round()])) >= 8
-
-
-def identities(items: Items) -> Array:
-    """A number for each item, which equal items share."""
-    if isinstance(items, TwoSided):
-        sides = np.r_[2 * identities(items.queries), 2 * identities(items.references) + 1]
-        return sides[np.argsort(np.r_[items.query_rows, items.reference_rows])]
-    seen: dict[Hashable, int] = {}
-    return np.array([seen.setdefault(key, len(seen)) for key in _keys(items)], int)
-
-
-def _keys(items: Items) -> Iterator[Hashable]:
-    """Equal for equal items: unlike `stack_pairs`' keys, across containers and dtypes too."""
-    if hasattr(items, "iloc"):
-        items = items.to_numpy()
-    if sparse.issparse(items):
-        yield from starmap(_vector_key, stored_entries(items))
-        return
-    for item in items:
-        if isinstance(item, str | bytes):
-            yield item
-            continue
-        try:
-            vector = np.asarray(item, dtype=float).ravel()
-        except (TypeError, ValueError):
-            yield _object_key(item)
-        else:
-            yield _vector_key(np.flatnonzero(vector), vector[vector != 0])
-
-
-def _vector_key(places: Any, values: Any) -> int:
-    with np.errstate(over="ignore"):
-        return hash((places.astype(np.int64).tobytes(), values.astype(np.float32).tobytes()))
-
-
-def _object_key(item: Any) -> Hashable:
-    try:
-        return hash(pickle.dumps(item.tolist() if isinstance(item, np.ndarray) else item))
-    except (pickle.PicklingError, AttributeError, TypeError):
-        return id(item)

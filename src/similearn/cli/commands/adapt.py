@@ -7,7 +7,6 @@ from sklearn.base import clone
 
 from similearn._utils.items import count
 from similearn._utils.typing import Items
-from similearn.bounds.overlap import identities
 from similearn.cli.dataset import naming
 from similearn.cli.files import id_column, read
 from similearn.cli.learners import with_settings
@@ -28,6 +27,7 @@ from similearn.cli.options import (
 from similearn.cli.results import check_output, print_json, print_table, say
 from similearn.cli.sides import plain_items, text_columns, texts
 from similearn.constraints import Pairs, TwoSided
+from similearn.constraints.identities import identities
 from similearn.evaluation._rankings import places_of, rankings
 from similearn.learners.similarity.query_adapter import QueryAdapter
 from similearn.metrics import Cosine, LinearKernel

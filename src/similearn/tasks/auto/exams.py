@@ -44,7 +44,7 @@ class Exam(ABC):
     def __init__(self, X: Items, y: Any, items: Array, n_folds: int, seed: int) -> None:
         """`items` are the rows that can be held out."""
         self.X, self.y, self.items, self._seed = X, y, items, seed
-        self._copies = np.unique(copies(X)[items], return_inverse=True)[1]
+        self._copies = np.unique(copies(take(X, items)), return_inverse=True)[1]
         self._n_groups = int(self._copies.max(initial=-1)) + 1
         self.n_folds, self._deals = min(n_folds, self._n_groups), dict[int, Array]()
         if self.n_folds < 2:

@@ -1,12 +1,9 @@
 """Which items must be held out together."""
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
-from similearn._utils.items import count, stored_entries
 from similearn._utils.typing import Array, Items
-from similearn.constraints import TwoSided
+from similearn.constraints.identities import identities
 
 #: With more rows than this to each distinct one, they are equal by nature, as new rows will be.
 _MOST_COPIES = 5
@@ -15,22 +12,9 @@ _LEAST_GROUPS = 10
 
 def copies(X: Items) -> Array:
     """A number for each row, shared by equal rows: testing on a copy rewards memorising."""
-    if isinstance(X, TwoSided):
-        groups = np.arange(len(X)) + len(X)
-        groups[X.query_rows] = copies(X.queries)
-        return groups
-    keys: list[object]
-    if sparse.issparse(X):
-        keys = [columns.tobytes() + values.tobytes() for columns, values in stored_entries(X)]
-    elif hasattr(X, "iloc"):
-        keys = list(pd.util.hash_pandas_object(X, index=False))
-    elif isinstance(X, np.ndarray) and X.dtype != object:
-        keys = [hash(row.tobytes()) for row in X]
-    else:
-        keys = [i.tobytes() if isinstance(i, np.ndarray) else repr(list(i)) for i in X]
-    groups, distinct = pd.factorize(np.array(keys, object))
-    is_usable = len(distinct) >= max(count(X) / _MOST_COPIES, _LEAST_GROUPS)
-    return groups if is_usable else np.arange(count(X))
+    groups = identities(X)
+    is_usable = len(np.unique(groups)) >= max(len(groups) / _MOST_COPIES, _LEAST_GROUPS)
+    return groups if is_usable else np.arange(len(groups))
 
 
 def joined(groups: Array, tuples: Array, most_items: int) -> Array:

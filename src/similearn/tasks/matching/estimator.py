@@ -45,7 +45,7 @@ class RecordMatcher(BaseEstimator):
     it. In one table, so are all records that a chain of matches joins, in groups of up to 300.
 
     Non-matches need not be given: they are taken from the candidates of the examples' records. As
-    some of those may be matches too, the share of matches that are examples is fitted as well; and
+    some of those may be matches too, the share of matches that are examples is estimated; and
     so is the share of the other records that have a match at all. The probabilities suit tables of
     about the size and overlap of those in `fit`.
 

@@ -8,9 +8,8 @@ from similearn._utils.typing import Array
 
 from .comparisons import COMPARISONS
 
-#: The prior on the share of matches that are examples counts as one match of each kind.
+#: Added to a count of matches, so that none is zero.
 _PRIOR_MATCHES = 1.0
-_EM_STEPS = 50
 
 
 def neutral_values(evidence: Array, is_match: Array) -> Array:
@@ -32,14 +31,10 @@ def features_of(evidence: Array, neutral: Array) -> Array:
 def prior_shift(known: Array, n_known: int, usual: Array, n_usual: int) -> float:
     """What to add to the log-odds, since rows with an example have more matches than most.
 
-    `known` and `usual` are the log-odds of the candidates of so many rows of each kind. It is the
-    EM of Saerens et al. (2002), for rare matches.
+    `known` and `usual` are the log-odds of the candidates of so many rows of each kind.
     """
-    shift, expected = 0.0, (expit(known).sum() + _PRIOR_MATCHES) / n_known
-    for _ in range(_EM_STEPS):
-        found = (expit(usual + shift).sum() + _PRIOR_MATCHES) / n_usual
-        shift = min(float(np.log(found / expected)), 0.0)
-    return shift
+    expected, found = (expit(scores).sum() + _PRIOR_MATCHES for scores in (known, usual))
+    return min(float(np.log(found / n_usual * n_known / expected)), 0.0)
 
 
 def fit_weights(
@@ -47,29 +42,36 @@ def fit_weights(
 ) -> tuple[Array, float]:
     """The w ≥ 0 and b of least log loss plus α‖w‖²/2, for p(match) = σ(wᵀx + b).
 
-    A pair that is not `is_known` is an example only with probability c p(match), where c, the
-    share of matches that are examples, is fitted too (Elkan and Noto, 2008).
+    A pair that is not `is_known` is an example only with probability c p(match), where c is the
+    share of matches that are examples (Elkan and Noto, 2008). With few examples the likelihood
+    cannot tell a small c from small probabilities. So c is the share of examples among the pairs
+    that are at least as alike as the median one, which are taken to be matches.
     """
-    features, is_open = features.astype(float), ~is_known
-    n_open_matches = np.count_nonzero(is_match & is_open) + _PRIOR_MATCHES
-    is_unlisted = is_open & ~is_match
+    features, is_unlisted = features.astype(float), ~is_known & ~is_match
+    # Fitted weights would rank the examples above the other matches.
+    scores = features @ np.maximum(features[is_match].mean(0) - features[~is_match].mean(0), 0)
+    is_top = scores >= np.median(scores[is_match])
+    listed = np.sum(is_top & is_match) / np.sum(is_top & (is_match | is_unlisted))
+    return _fit(features, is_match, is_unlisted, listed, alpha)
+
+
+def _fit(
+    features: Array, is_match: Array, is_unlisted: Array, listed: float, alpha: float
+) -> tuple[Array, float]:
+    log_unlisted = np.log1p(-listed) if listed < 1 else -np.inf
 
     def objective(point: Array) -> tuple[float, Array]:
-        weights, intercept, listed = point[:-2], point[-2], point[-1]
-        scores = features @ weights + intercept
+        weights, scores = point[:-1], features @ point[:-1] + point[-1]
         losses = -log_expit(np.where(is_match, scores, -scores))
         # An unlisted pair is no match, or is a match that was left out.
-        left_out = scores[is_unlisted] + log_expit(-listed)
+        left_out = scores[is_unlisted] + log_unlisted
         losses[is_unlisted] -= np.logaddexp(0, left_out)
-        hidden = expit(left_out)
         slopes = expit(scores) - is_match
-        slopes[is_unlisted] -= hidden
+        slopes[is_unlisted] -= expit(left_out)
         value = losses.sum() + alpha / 2 * weights @ weights
-        value -= n_open_matches * log_expit(listed) + _PRIOR_MATCHES * log_expit(-listed)
-        along = (hidden.sum() + _PRIOR_MATCHES) * expit(listed) - n_open_matches * expit(-listed)
-        return value, np.r_[slopes @ features + alpha * weights, slopes.sum(), along]
+        return value, np.r_[slopes @ features + alpha * weights, slopes.sum()]
 
-    bounds = [(0, None)] * features.shape[1] + [(-100, 100), (-20, 20)]
-    start = np.r_[np.zeros(features.shape[1]), np.log(is_match.mean()), 1.0]
+    bounds = [(0, None)] * features.shape[1] + [(-100, 100)]
+    start = np.r_[np.zeros(features.shape[1]), np.log(is_match.mean())]
     point = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x
-    return point[:-2], float(point[-2])
+    return point[:-1], float(point[-1])
