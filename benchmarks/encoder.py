@@ -58,5 +58,5 @@ def report(names: list[str], folder: Path) -> None:
         ):
             seconds = run(f"fit train.csv --label label {flags} -o m.slm")
             run("predict m.slm test.csv -o out.csv")
-            right = pd.read_csv(scratch / "out.csv").label == labels[truth]
+            right = pd.read_csv(scratch / "out.csv").prediction == labels[truth]
             print_row("`fit`", label, f"{100 * right.mean():.2f}", f"{seconds:.0f}")
