@@ -24,7 +24,16 @@ SETS = (
     "letter",
 )  # fmt: skip
 #: These families have suites of their own.
-OTHERS = ("classifiers", "nonlinear", "deep", "local")
+OTHERS = (
+    "classifiers",
+    "nonlinear",
+    "deep",
+    "local",
+    "multitask",
+    "ranking",
+    "semisupervised",
+    "adaptation",
+)
 BASELINE = "Euclidean, standardised"
 VARIANTS = (
     sl.MMC(form="diagonal"),

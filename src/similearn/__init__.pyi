@@ -18,6 +18,10 @@ from .exceptions import DataWarning as DataWarning
 from .exceptions import ModelFileError as ModelFileError
 from .io import load as load
 from .io import save as save
+from .learners.adaptation.arct import ARCt as ARCt
+from .learners.adaptation.cdml import CDML as CDML
+from .learners.adaptation.cross_domain_itml import CrossDomainITML as CrossDomainITML
+from .learners.adaptation.daml import DAML as DAML
 from .learners.classifiers.guo_ying import GuoYing as GuoYing
 from .learners.classifiers.jsl import JSL as JSL
 from .learners.classifiers.sllc import SLLC as SLLC
@@ -27,6 +31,9 @@ from .learners.deep.lsmd import LSMD as LSMD
 from .learners.highdim.dual_random_projection import DualRandomProjection as DualRandomProjection
 from .learners.highdim.hdsl import HDSL as HDSL
 from .learners.highdim.low_rank_itml import LowRankITML as LowRankITML
+from .learners.histogram.chi2_lmnn import Chi2LMNN as Chi2LMNN
+from .learners.histogram.emdl import EMDL as EMDL
+from .learners.histogram.gml import GML as GML
 from .learners.local.bregman_kmeans import BregmanKMeans as BregmanKMeans
 from .learners.local.multi_metric_lmnn import MultiMetricLMNN as MultiMetricLMNN
 from .learners.local.plml import PLML as PLML
@@ -50,6 +57,10 @@ from .learners.mahalanobis.regularized_pair import RegularizedPairMetric as Regu
 from .learners.mahalanobis.rosales_fung import RosalesFung as RosalesFung
 from .learners.mahalanobis.schultz_joachims import SchultzJoachims as SchultzJoachims
 from .learners.mahalanobis.sml import SML as SML
+from .learners.multitask.gpml import GPML as GPML
+from .learners.multitask.mlcs import MLCS as MLCS
+from .learners.multitask.multi_task_lmnn import MultiTaskLMNN as MultiTaskLMNN
+from .learners.multitask.tml import TML as TML
 from .learners.nonlinear.gblmnn import GBLMNN as GBLMNN
 from .learners.nonlinear.hdml import HDML as HDML
 from .learners.nonlinear.kernel_metric import KernelMetric as KernelMetric
@@ -62,6 +73,12 @@ from .learners.online.pola import POLA as POLA
 from .learners.online.rdml import RDML as RDML
 from .learners.online.sila import SiLA as SiLA
 from .learners.online.stochastic import StochasticMetric as StochasticMetric
+from .learners.ranking.mlr import MLR as MLR
+from .learners.ranking.rank_based import RankBasedMetric as RankBasedMetric
+from .learners.ranking.warp import WARPMetric as WARPMetric
+from .learners.semisupervised.lrml import LRML as LRML
+from .learners.semisupervised.mdml import MDML as MDML
+from .learners.semisupervised.mpck_means import MPCKMeans as MPCKMeans
 from .learners.similarity.csml import CSML as CSML
 from .learners.similarity.low_rank_bilinear import LowRankBilinear as LowRankBilinear
 from .learners.similarity.query_adapter import QueryAdapter as QueryAdapter

@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+from .learners.adaptation.arct import ARCt
+from .learners.adaptation.cdml import CDML
+from .learners.adaptation.cross_domain_itml import CrossDomainITML
+from .learners.adaptation.daml import DAML
 from .learners.base import Description, MetricLearner
 from .learners.classifiers.guo_ying import GuoYing
 from .learners.classifiers.jsl import JSL
@@ -12,6 +16,9 @@ from .learners.deep.lsmd import LSMD
 from .learners.highdim.dual_random_projection import DualRandomProjection
 from .learners.highdim.hdsl import HDSL
 from .learners.highdim.low_rank_itml import LowRankITML
+from .learners.histogram.chi2_lmnn import Chi2LMNN
+from .learners.histogram.emdl import EMDL
+from .learners.histogram.gml import GML
 from .learners.local.bregman_kmeans import BregmanKMeans
 from .learners.local.multi_metric_lmnn import MultiMetricLMNN
 from .learners.local.plml import PLML
@@ -35,6 +42,10 @@ from .learners.mahalanobis.regularized_pair import RegularizedPairMetric
 from .learners.mahalanobis.rosales_fung import RosalesFung
 from .learners.mahalanobis.schultz_joachims import SchultzJoachims
 from .learners.mahalanobis.sml import SML
+from .learners.multitask.gpml import GPML
+from .learners.multitask.mlcs import MLCS
+from .learners.multitask.multi_task_lmnn import MultiTaskLMNN
+from .learners.multitask.tml import TML
 from .learners.nonlinear.gblmnn import GBLMNN
 from .learners.nonlinear.hdml import HDML
 from .learners.nonlinear.kernel_metric import KernelMetric
@@ -47,6 +58,12 @@ from .learners.online.pola import POLA
 from .learners.online.rdml import RDML
 from .learners.online.sila import SiLA
 from .learners.online.stochastic import StochasticMetric
+from .learners.ranking.mlr import MLR
+from .learners.ranking.rank_based import RankBasedMetric
+from .learners.ranking.warp import WARPMetric
+from .learners.semisupervised.lrml import LRML
+from .learners.semisupervised.mdml import MDML
+from .learners.semisupervised.mpck_means import MPCKMeans
 from .learners.similarity.csml import CSML
 from .learners.similarity.low_rank_bilinear import LowRankBilinear
 from .learners.similarity.query_adapter import QueryAdapter
@@ -105,6 +122,23 @@ _LEARNERS: tuple[type[MetricLearner], ...] = (
     LSMD,
     DeepNCA,
     DDML,
+    MultiTaskLMNN,
+    MLCS,
+    GPML,
+    TML,
+    MLR,
+    WARPMetric,
+    RankBasedMetric,
+    LRML,
+    MDML,
+    MPCKMeans,
+    ARCt,
+    CrossDomainITML,
+    CDML,
+    DAML,
+    Chi2LMNN,
+    GML,
+    EMDL,
     RistadYianilos,
     OncinaSebban,
     BilenkoMooney,

@@ -8,6 +8,8 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 import similearn as sl
 from support.command import animals, attempt, json_of, mistake, random_pairs
 
+USUAL = ("mahalanobis", "similarity", "online", "highdim", "classifiers")
+
 
 def run(*arguments):
     return attempt(" ".join(arguments))
@@ -18,7 +20,7 @@ def test_table_on_standard_output_and_progress_on_standard_error(data):
     result = run("compare", data, "--folds", "2")
     assert result.exit_code == 0
     families = [record.family for record in sl.catalog() if record.input_kind == "vector"]
-    n_linear = sum(family not in ("nonlinear", "deep", "local") for family in families)
+    n_linear = sum(family in USUAL for family in families)
     assert result.stdout.count("±") == 1 + 2 + n_linear
     assert "Comparing" in result.stderr
     assert "Comparing" not in result.stdout
@@ -28,7 +30,8 @@ def test_table_on_standard_output_and_progress_on_standard_error(data):
 def test_all_methods():
     result = run("compare", "wine", "--folds", "2", "--method", "all", "--json")
     errors = {row["method"]: row["error"] for row in json.loads(result.stdout)["results"][2:]}
-    assert list(errors) == [record.name for record in sl.catalog() if record.input_kind == "vector"]
+    records = [r for r in sl.catalog() if r.family not in ("multitask", "adaptation")]
+    assert list(errors) == [record.name for record in records if record.input_kind == "vector"]
     assert max(errors.values()) < 0.2
 
 

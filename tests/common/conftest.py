@@ -17,6 +17,12 @@ def _a_network_may_keep_its_start():
     warnings.filterwarnings("ignore", ".*kept its untrained start", sl.DataWarning)
 
 
+@pytest.fixture(autouse=True)
+def _one_domain_will_do():
+    """tests/special has the learners of two domains."""
+    warnings.filterwarnings("ignore", ".*no sample_domain", sl.DataWarning)
+
+
 @pytest.fixture
 def planted(record):
     return items_for(record)

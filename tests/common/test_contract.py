@@ -38,9 +38,24 @@ def values(learner, X):
     )
 
 
+def unfit_checks(estimator):
+    if estimator.description.input_kind != "histogram":
+        return {}
+    empty = "estimators_dtypes estimator_sparse_tag estimator_sparse_array estimator_sparse_matrix"
+    reasons = dict.fromkeys(empty.split(), "its data has an empty histogram")
+    if "n_components" in estimator.get_params():
+        one_bin = "dont_overwrite_parameters fit2d_predict1d methods_subset_invariance"
+        one_bin += " methods_sample_order_invariance"
+        reasons |= dict.fromkeys(one_bin.split(), "it asks for histograms of one bin")
+    return {f"check_{name}": reason for name, reason in reasons.items()}
+
+
 # scikit-learn's tiny random data sets rightly draw warnings about small classes.
 @pytest.mark.filterwarnings("ignore::similearn.DataWarning")
-@parametrize_with_checks([r.cls() for r in sl.catalog() if r.input_kind == "vector"])
+@parametrize_with_checks(
+    [r.cls() for r in sl.catalog() if r.input_kind in ("vector", "histogram")],
+    expected_failed_checks=unfit_checks,
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -122,7 +137,7 @@ def test_repeatable_and_copyable(record, data, tmp_path):
 
 
 def test_threads_do_not_change_the_result(record, planted):
-    X, labels = planted(n=1500, n_noise=80)
+    X, labels = planted(n=60 if record.form == "earth_movers" else 1500, n_noise=80)
     y = SUPERVISION_FACTORIES[record.supervision[0]](labels)
     if "n_jobs" not in record.cls().get_params():
         pytest.skip("starts no threads")
@@ -132,13 +147,13 @@ def test_threads_do_not_change_the_result(record, planted):
 
 def test_stopping_short_warns(record, data):
     require(record.cls(), "max_iter")
-    if record.family == "online":
+    if record.family == "online" or record.name == "WARPMetric":
         pytest.skip("it makes the passes that it is asked for, and has no optimum to fall short of")
-    if record.name == "JSL":
+    if record.name in ("JSL", "MDML", "MPCKMeans"):
         pytest.skip("two rounds end at a fixed point here; the learner's own tests cover this")
     # Two rounds of Frank-Wolfe can reach the default tol.
     strict = {"tol": 1e-12} if record.name in ("MMC", "DMLEig") else {}
-    strict |= {"n_passes": 1} if record.name == "GBLMNN" else {}
+    strict |= {"n_passes": 1} if record.name in ("GBLMNN", "DAML") else {}
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         learner = make(record, max_iter=2, **strict).fit(*data)
     assert learner.n_iter_ == 2
@@ -227,6 +242,14 @@ def test_verbose_shows_progress_on_standard_error(record, data, capsys):
         ("n_basis", 0),
         ("n_anchors", 0),
         ("n_clusters", 0),
+        ("coupling", -1),
+        ("sources", "wine.slm"),
+        ("n_candidates", 1),
+        ("n_graph_neighbors", 0),
+        ("smoothness", -1),
+        ("dissimilar_weight", 1e9),
+        ("push_weight", 0),
+        ("bounds", (1, 2, 3)),
     ],
 )
 def test_bad_parameters_are_named(record, data, name, value):
@@ -244,12 +267,14 @@ def test_alpha_regularises_and_auto_fades(record, planted):
     weak = 1e-4 if record.family == "classifiers" else 0.1  # Their loss is a mean, not a sum.
     free, stiff = (make(record, alpha=alpha).fit(X, y) for alpha in (weak, 1e6))
     if record.name in PENALISE_NORM:
-        assert values(stiff, X).max() < 0.1 * values(free, X).max()
+        share = 0.25 if record.name == "WARPMetric" else 0.1  # Its steps have a fixed length.
+        assert values(stiff, X).max() < share * values(free, X).max()
     else:
         assert stiff.score(*test) < free.score(*test) - 0.1
     if record.name == "QueryAdapter":  # Held-out queries choose its alpha.
         return
-    few, many = (make(record).fit(*planted(n=n)).alpha_ / n for n in (300, 1500))
+    sizes = (60, 300) if record.form == "earth_movers" else (300, 1500)
+    few, many = (make(record).fit(*planted(n=n)).alpha_ / n for n in sizes)
     assert many < few
 
 
@@ -259,6 +284,7 @@ def test_n_components_as_a_count_or_a_share(record, planted):
         pytest.skip("not a linear map")
     if record.name == "RegularizedPairMetric":
         pytest.skip("its bounds are about the whole optimum")
+    require(record.cls(), "n_components")
     if record.family == "online":
         pytest.skip("the spectrum of a stream is not known until it ends")
     assert make(record, n_components=2).fit(X, y).transform(X).shape == (150, 2)

@@ -282,6 +282,7 @@ def test_tiny_classes_warn_once(learner, planted):
     y[:3] = 7, 8, 8
     with pytest.warns(sl.DataWarning, match="members") as caught:
         learner.fit(X, y)
+    caught = [warning for warning in caught if "no sample_domain" not in str(warning.message)]
     assert len(caught) == 1
     assert caught[0].filename == __file__
     assert fitted_accuracy(learner, *planted(), *planted(seed=1)) > 0.85
@@ -335,7 +336,8 @@ def test_far_apart_classes_do_not_collapse(learner, separation, alpha):
             np.where(same, values, np.inf).min(1) > np.where(same, -np.inf, values).max(1)
         )
         return
-    assert values[y[:, None] != y].min() > max(0.5, 5 * values[y[:, None] == y].max())
+    least = 0.1 if isinstance(learner, sl.LRML | sl.MDML) else 0.5  # Their M shrinks with alpha.
+    assert values[y[:, None] != y].min() > max(least, 5 * values[y[:, None] == y].max())
 
 
 def test_few_rows_for_the_dimension(learner):
@@ -351,8 +353,10 @@ def test_few_rows_for_the_dimension(learner):
 def test_unlabelled_rows(record, learner, missing, planted):
     (X, y), (X_test, y_test), names = planted(300), planted(seed=1), np.array(list("abc"))
     partial = [missing if row % 2 else "abc"[label] for row, label in enumerate(y)]
-    if record.name == "JSL":  # They are its landmarks.
+    if record.name in ("JSL", "ARCt") or record.family == "semisupervised":  # These use them.
         learner.fit(X, partial)
+    elif record.name in ("CDML", "DAML"):
+        learner.fit(X, partial, sample_domain=-(np.arange(300) % 2))
     else:
         with pytest.warns(sl.DataWarning, match="150 rows have no label"):
             learner.fit(np.where(np.arange(300)[:, None] % 2, X * [1, 1, 1, 1, 1, 1e3], X), partial)
@@ -389,7 +393,7 @@ def test_data_frames(learner, planted):
 def test_job_past_the_memory_limit_is_refused(record, learner, monkeypatch):
     X, y = blobs(600 if is_classifier(learner) else 300, 300, 3, 1)  # These need less memory.
     is_lean = record.family in ("online", "similarity", "highdim", "deep")  # And these less still.
-    is_lean |= record.form in ("codes", "bregman")
+    is_lean |= record.form in ("codes", "bregman") or record.name == "DAML"
     monkeypatch.setenv("SIMILEARN_MEMORY_LIMIT", "1e6" if is_lean else "1e7")
     with pytest.raises(MemoryError, match=r"needs [\d.]+ MB.*PCA"):
         learner.fit(X, y)
@@ -414,7 +418,9 @@ def test_rounding_noise_is_not_a_direction(record, learner, rounded, planted):
         pytest.skip(record.exemptions["origin"])
     # Online, alpha is the inverse of a step, and all the passes run.
     if "alpha" in learner.get_params() and not is_online(learner):
-        learner.set_params(alpha=1e-9, max_iter=5000)
+        learner.set_params(alpha=1e-9, **{"kernel": None} if record.name == "DAML" else {})
+        if "max_iter" in learner.get_params() and record.name != "WARPMetric":
+            learner.set_params(max_iter=5000)
     learner.fit(X, y)
     # A dominant diagonal cannot ignore an oblique direction, but it must not magnify it.
     limit = 2 if "oblique signal" in record.exemptions else 1
@@ -448,7 +454,7 @@ def test_warm_start_on_other_shapes(record, learner):
 @pytest.mark.parametrize("sentinel", [1e7, 1e9])
 def test_one_far_row(record, learner, sentinel, planted):
     # Far from the cosine, the largest inner products miss iris's middle class, outlier or not.
-    is_product = record.name in ("QueryAdapter", "LowRankBilinear")
+    is_product = record.name in ("QueryAdapter", "LowRankBilinear", "ARCt")
     X, y = planted(300) if is_product else load_iris(return_X_y=True)
     X[0], least = sentinel, 0.85 if "far rows" in record.exemptions else 0.92
     assert fitted_accuracy(learner.fit(X, y), X[1::2], y[1::2], X[2::2], y[2::2]) > least

@@ -34,7 +34,12 @@ def test_one_sign(record, case, sign):
         with pytest.raises(ValueError, match="similar pairs"):
             learner.fit(X, only)
         return
+    if record.family == "ranking":  # The rows that a query is not paired with are irrelevant.
+        assert learner.fit(X, only).score(X, pairs) > pair_auc(plain_metric(X), X, pairs) + 0.15
+        return
     require(learner, "alpha")
+    if record.name in ("LRML", "MDML"):  # Their graph shrinks every distance.
+        learner.set_params(smoothness=0)
     if learner.fit(X, only).metric_.greater_is_closer:
         stiff = clone(learner).set_params(alpha=1e9).fit(X, only)
         assert learner.score(X, pairs) > stiff.score(X, pairs) + 0.1

@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_wine
 
 import similearn as sl
-from support.data import accuracy, is_online, outputs
+from support.data import accuracy, is_online, outputs, require
 
 VARIANTS = [
     sl.MMC(form="diagonal", random_state=0),
@@ -37,6 +37,11 @@ VARIANTS = [
     sl.JSL(similarity="rbf", per_class=True, random_state=0),
     sl.SLLC(kernel="rbf"),
     sl.GuoYing(norm="l21"),
+    sl.MLCS(n_components=2),
+    sl.MLR(loss="auc", penalty=("trace", "l21")),
+    sl.WARPMetric(n_components=3, random_state=0),
+    sl.RankBasedMetric(prior="covariance"),
+    sl.MPCKMeans(form="diagonal", per_cluster=True, random_state=0),
 ]
 
 
@@ -68,6 +73,7 @@ def test_is_saved_and_resumes(learner, tmp_path):
     sl.save(learner.fit(X, y), tmp_path / "model.slm")
     loaded = sl.load(tmp_path / "model.slm")
     assert_array_equal(outputs(loaded, X), outputs(learner, X))
+    require(loaded, "warm_start")
     loaded.set_params(warm_start=True).fit(X, y)
     if is_online(learner):  # It goes on learning, as the original would.
         learner.set_params(warm_start=True).fit(X, y)

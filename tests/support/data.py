@@ -37,6 +37,15 @@ def planted_strings(n=150, n_noise=4, n_classes=3, seed=0):
     return np.array(["".join(map(chr, row)) for row in codes], object), y
 
 
+def planted_histograms(n=150, n_noise=4, n_classes=3, seed=0):
+    """A little mass in one of a class's two bins, and much more scattered over the other bins."""
+    rng = np.random.default_rng(seed)
+    y = np.arange(n) % n_classes
+    signal = 0.002 * rng.random((n, 2 * n_classes))
+    signal[np.arange(n), 2 * y + rng.integers(2, size=n)] += 0.05
+    return np.c_[signal, rng.dirichlet(np.ones(min(2 * n_noise, 24)), n)], y
+
+
 def overlapping(n=18, d=3, n_classes=3, seed=0):
     rng = np.random.default_rng(seed)
     y = np.arange(n) % n_classes
@@ -44,7 +53,7 @@ def overlapping(n=18, d=3, n_classes=3, seed=0):
 
 
 #: Learners whose default penalty draws M towards zero, not towards a prior.
-PENALISE_RANK = {"SML", "BoostMetric", "SCML"}
+PENALISE_RANK = {"SML", "BoostMetric", "SCML", "MLR"}
 PENALISE_NORM = PENALISE_RANK | {
     "SchultzJoachims",
     "RosalesFung",
@@ -52,8 +61,16 @@ PENALISE_NORM = PENALISE_RANK | {
     "DualRandomProjection",
     "GESL",
     "PLML",
+    "TML",
+    "EMDL",
+    "WARPMetric",
 }
-ITEM_FACTORIES = {"vector": planted, "views": planted_views, "string": planted_strings}
+ITEM_FACTORIES = {
+    "vector": planted,
+    "views": planted_views,
+    "string": planted_strings,
+    "histogram": planted_histograms,
+}
 SUPERVISION_FACTORIES = {
     "labels": lambda y: y,
     "multilabel": lambda y: np.c_[np.eye(y.max() + 1)[y], y == 0].astype(int),

@@ -2,7 +2,7 @@
 
 LLVM maps it onto the registers that the processor has (AVX-512, AVX2, SSE, NEON). Its
 auto-vectoriser cannot keep a tile of sums in registers, nor vectorise loops as short as one row.
-Vectors support `+`, `-` and `*`. Loads and stores are unchecked and count in elements from the
+Vectors support `+`, `-`, `*` and `/`. Loads and stores are unchecked and count in elements from the
 start of a C-contiguous array.
 """
 
@@ -192,6 +192,7 @@ def _overload_operator(symbol: Any, operation: Any) -> None:
 _overload_operator(operator.add, _lanewise(ir.IRBuilder.fadd))
 _overload_operator(operator.sub, _lanewise(ir.IRBuilder.fsub))
 _overload_operator(operator.mul, _lanewise(ir.IRBuilder.fmul))
+_overload_operator(operator.truediv, _lanewise(ir.IRBuilder.fdiv))
 minimum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 

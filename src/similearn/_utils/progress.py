@@ -39,8 +39,19 @@ def inner_step(note: str = "", value: float | None = None, /) -> None:
 @contextmanager
 def progress_bar(title: str, total: int, *, show: bool) -> Iterator[Report]:
     """`total` is the most steps there can be; work that ends sooner fills the bar."""
+    with _bar(title, total, show=show) as draw:
+
+        def report(note: str, value: float | None = None, /) -> None:
+            draw(note, value)
+            _tell(note, value)
+
+        yield report
+
+
+@contextmanager
+def _bar(title: str, total: int, *, show: bool) -> Iterator[Watcher]:
     if not show:
-        yield _tell
+        yield lambda note, value: None
         return
 
     from rich.console import Console
@@ -51,9 +62,16 @@ def progress_bar(title: str, total: int, *, show: bool) -> Iterator[Report]:
     with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
         task = bar.add_task(title, total=total, note="")
 
-        def report(note: str, value: float | None = None, /) -> None:
-            bar.update(task, advance=1, note=note if value is None else f"{note} {value:.6g}")
-            _tell(note, value)
+        def draw(note: str, value: float | None) -> None:
+            if note:
+                bar.update(task, advance=1, note=note if value is None else f"{note} {value:.6g}")
 
-        yield report
+        yield draw
         bar.update(task, completed=total)
+
+
+@contextmanager
+def following(title: str, total: int, *, show: bool) -> Iterator[None]:
+    """A bar of its own title, for the steps of work that shows none."""
+    with _bar(title, total, show=show) as draw, watching(draw):
+        yield

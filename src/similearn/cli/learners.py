@@ -91,7 +91,8 @@ def learner_for(learning: Learning, X: Items, y: Any) -> Any:
 
 
 def check_kind(learner: Any, needs: Needs) -> None:
-    if learner._input_kind not in (needs.input_kind, "any"):
+    taken = "vector" if learner._input_kind == "histogram" else learner._input_kind
+    if taken not in (needs.input_kind, "any"):
         cure = {"string": " Name their column with --sequence."}.get(learner._input_kind, "")
         raise ValueError(
             f"{type(learner).__name__} takes items of the kind {learner._input_kind!r}, and these "

@@ -1,6 +1,7 @@
 """Objects as JSON values plus a list of plain arrays, and back."""
 
 import re
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,8 @@ class Encoder:
             return value
         if isinstance(value, float):
             return value if np.isfinite(value) else {"float": repr(value)}
+        if isinstance(value, PurePath):
+            return str(value)
         if isinstance(value, bytes):
             return {"bytes": value.hex()}
         if isinstance(value, list):

@@ -32,17 +32,21 @@ class Coordinates(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
     def transform(self, X: Items) -> Array:
         """The space in which the learned metric is the Euclidean distance."""
         check_is_fitted(self)
-        metric, dtype = self.metric_, None
-        if metric.input_kind == "vector":
+        dtype = None
+        if self.metric_.input_kind == "vector":
             X = check_features(self, X, reset=False)
             dtype = X.dtype
-        features = metric.features(X) if isinstance(metric, Mapped) else X
-        return self._final_map(features).astype(dtype, copy=False)
+        return self._coordinates_of(X).astype(dtype, copy=False)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+    def _coordinates_of(self, X: Items) -> Array:
+        """Of items that have been checked."""
+        metric = self.metric_
+        return self._final_map(metric.features(X) if isinstance(metric, Mapped) else X)
 
     def _final_map(self, features: Matrix) -> Array:
         """From what the maps give."""

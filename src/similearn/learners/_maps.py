@@ -44,13 +44,16 @@ def standardiser(X: Matrix) -> ColumnMap:
     return ColumnMap(scales, centre=centre, reach=reach)
 
 
-def similarity_maps(X: Matrix, scale: str | None, *, as_given: bool) -> Maps:
+def similarity_maps(
+    X: Matrix, scale: str | None, *, as_given: bool, cautious: bool = False
+) -> Maps:
     """What precedes a similarity. Under `scale=None`, one common unit, or with `as_given` nothing.
 
     Under "auto", every row comes out with length 1. Before that, the columns that are dense or
     mostly filled are standardised, unless the rows have length 1 already, as embeddings do.
     If most columns are such, a constant feature is appended, so that a row's distance from the
-    centre survives as an angle.
+    centre survives as an angle. With `cautious`, for few rows, no column is magnified more than
+    the typical one.
     """
     require_different_rows(X)
     if scale is None:
@@ -60,6 +63,9 @@ def similarity_maps(X: Matrix, scale: str | None, *, as_given: bool) -> Maps:
         return (SphereMap(),)
     columns = standardiser(X)
     scales = columns.scales.copy()
+    if cautious and scales[filled].any():
+        typical = np.median(scales[filled & (scales > 0)])
+        scales = np.minimum(scales, typical)
     if not filled.all():  # A typical count of a rare feature weighs as much as one deviation.
         rest = abs(X.data[~filled[X.indices] & (X.data != 0)])
         scales[~filled] = 1 / np.median(rest) if len(rest) else 0

@@ -12,7 +12,7 @@ from similearn._utils.validation import check_option, warn
 from similearn.constraints import Constraints, Pairs, Triplets
 from similearn.constraints.checks import require_signs
 from similearn.learners.base import AllSkippedError, usable_pairs, warn_of_copies
-from similearn.metrics import Euclidean
+from similearn.metrics import Euclidean, Metric
 from similearn.optim.comparisons import Comparisons
 from similearn.search import as_constraints
 from similearn.search.listed import closeness
@@ -40,7 +40,13 @@ def random_pairs(labels: Labels, n_constraints: Any, random_state: Seed) -> Pair
 
 
 def mined(
-    kind: str, points: Matrix, labels: Labels, n_neighbors: int, n_impostors: int, n_jobs: Any
+    kind: str,
+    points: Matrix,
+    labels: Labels,
+    n_neighbors: int,
+    n_impostors: int,
+    n_jobs: Any,
+    metric: Metric | None = None,
 ) -> Any:
     """Pairs or triplets of each row with its closest rows of the same class and of others.
 
@@ -57,10 +63,11 @@ def mined(
     points = points.copy()
     values = points.data if sparse.issparse(points) else points
     values.round(12, out=values)
-    lengths, near = closest_of_own_class(Euclidean(), points, labels, k, n_jobs)
+    metric = Euclidean() if metric is None else metric
+    lengths, near = closest_of_own_class(metric, points, labels, k, n_jobs)
     if np.mean(lengths[near >= 0] == 0) > 0.5:
         warn_of_copies("the learner")
-    far = closest_of_other_classes(Euclidean(), points, labels, m, n_jobs)
+    far = closest_of_other_classes(metric, points, labels, m, n_jobs)
     spread = _across_classes(points, labels)
     spread[(far == spread[:, None]).any(axis=1)] = -1
     return (listed_pairs if kind == "pairs" else listed_triplets)(near, np.c_[far, spread])

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from similearn._utils.items import take
 from similearn._utils.labels import Labels, encode_labels
-from similearn._utils.typing import Array, Matrix
-from similearn.constraints import Constraints
+from similearn._utils.typing import Array, Items, Matrix
+from similearn._utils.validation import check_features
+from similearn.constraints import Constraints, TwoSided
 from similearn.constraints.checks import check_supervision
 from similearn.evaluation import comparison_accuracy
 from similearn.metrics import Metric
@@ -82,3 +85,53 @@ def score_by_task(
             )
             scores.append(score * len(rows))
     return sum(scores) / len(numbers)
+
+
+class TaskEmbedding:
+    """`transform` and `score` by task. It must precede `Embedding`; see `OnlyForDistances`."""
+
+    metrics_: dict[Any, Any]
+
+    def _is_distance(self) -> bool:
+        return True
+
+    @available_if(lambda self: self._is_distance())
+    def transform(self, X: Items, sample_task: Any = None) -> Array:
+        """X Lᵀ. After a fit on several tasks, each row has the L of its `sample_task`."""
+        check_is_fitted(self)
+        if not hasattr(self, "metrics_"):
+            _refuse_tasks(sample_task)
+            return super().transform(X)  # type: ignore[misc]
+        vectors = check_features(self, X, reset=False)
+        numbers = task_numbers(sample_task, list(self.metrics_), vectors.shape[0])
+        images = super().transform(X)  # type: ignore[misc]
+        values = np.empty(images.shape, vectors.dtype)
+        for number, metric in enumerate(self.metrics_.values()):
+            values[numbers == number] = metric.transform(vectors[numbers == number])
+        if isinstance(images, np.ndarray):
+            return values
+        images[list(images.columns)] = values  # The container that `set_output` asked for.
+        return images
+
+    @available_if(lambda self: self._is_distance())
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the columns of `transform`."""
+        return super().get_feature_names_out(input_features)  # type: ignore[misc]
+
+    @available_if(lambda self: self._is_distance())
+    def fit_transform(self, X: Items, y: Any = None, sample_task: Any = None) -> Array:
+        """`fit`, then `transform`."""
+        return self.fit(X, y, sample_task=sample_task).transform(X, sample_task)  # type: ignore[attr-defined]
+
+    def score(self, X: Items, y: Any, sample_weight: Any = None, sample_task: Any = None) -> float:
+        """The share of comparisons in order; with tasks, within each one under its own metric."""
+        if not hasattr(self, "metrics_"):
+            _refuse_tasks(sample_task)
+            return super().score(X, y, sample_weight)  # type: ignore[misc]
+        X = check_features(self, X.stacked() if isinstance(X, TwoSided) else X, reset=False)
+        return score_by_task(self.metrics_, X, y, sample_weight, sample_task)
+
+
+def _refuse_tasks(sample_task: Any) -> None:
+    if sample_task is not None:
+        raise ValueError("sample_task needs a model that was fitted with sample_task.")

@@ -61,6 +61,11 @@ class VectorLearner(MetricLearner):
 
     def _check_fit_input(self, X: Items, y: Any, *, reset: bool = True) -> tuple[Matrix, str]:
         """X as vectors, and the kind of supervision that y is."""
+        X = self._check_vectors(X, reset=reset)
+        return X, self._check_supervision(X, y)
+
+    def _check_vectors(self, X: Items, *, reset: bool = True) -> Matrix:
+        """Also checks the shared parameters."""
         self._check_shared_parameters()
         last_width = self.n_features_in_ if self._resumes else None
         X = check_features(self, X.stacked() if isinstance(X, TwoSided) else X, reset=reset)
@@ -69,4 +74,4 @@ class VectorLearner(MetricLearner):
             check_warm_width(last_width, X.shape[1])
         if not self._takes_sparse:
             self._refuse_sparse(X, self._sparse_alternative)
-        return X, self._check_supervision(X, y)
+        return X

@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 import similearn
 from similearn._utils.labels import Labels, encode_labels, is_indicator, warn_of_minus_one
-from similearn._utils.typing import Array, Items
+from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import (
     check_count,
     check_features,
@@ -224,10 +224,10 @@ def usable_pairs(pairs: Pairs, coincide: Array, keep: tuple[bool, ...] = ()) -> 
     return usable
 
 
-def warn_of_copies(name: str) -> None:
+def warn_of_copies(name: str, parameter: str = "n_neighbors") -> None:
     warn(
         f"Most targets are exact copies of their row, which teach {name} nothing. "
-        "Drop the duplicate rows, or raise n_neighbors."
+        f"Drop the duplicate rows, or raise {parameter}."
     )
 
 
@@ -260,3 +260,12 @@ def warn_of_clipping(lengths: Array, radius: float) -> None:
             f"{share:.0%} of the rows are longer than radius={radius:g}, and were shortened to it. "
             f"The longest is {lengths.max():.3g}: declare a larger radius."
         )
+
+
+def seeded_clone(learner: Any, random_state: Seed, *, verbose: bool, **settings: Any) -> Any:
+    """For a wrapper: with its seed if the learner has none, and any `settings` that it takes."""
+    own = learner.get_params(deep=False)
+    settings["verbose"] = verbose or own.get("verbose")
+    if own.get("random_state") is None:
+        settings["random_state"] = random_state
+    return clone(learner).set_params(**{name: settings[name] for name in settings.keys() & own})

@@ -4,9 +4,10 @@ from .base import Metric
 from .binary import PackedHamming, SignMap
 from .bounded import Bounded
 from .bregman import BregmanDistance
+from .earth_movers import EarthMovers
 from .forest import ForestDistance
 from .function import FunctionMetric
-from .histogram import ChiSquared
+from .histogram import ChiSquared, SimplexMap
 from .inner_product import Bilinear, Cosine, LinearKernel, PolynomialKernel
 from .kernel_pca import KernelPCAMap
 from .kernel_sum import KernelSum
@@ -42,6 +43,7 @@ __all__ = [
     "ColumnMap",
     "Cosine",
     "DiagonalPlusLowRank",
+    "EarthMovers",
     "Edit",
     "EditDistance",
     "EditKernel",
@@ -72,6 +74,7 @@ __all__ = [
     "RBFKernel",
     "ScriptDistance",
     "SignMap",
+    "SimplexMap",
     "SmithWaterman",
     "SpectrumKernel",
     "SphereMap",

@@ -61,9 +61,11 @@ class Mapped(Metric):
         return self.maps if query or self.reference_maps is None else self.reference_maps
 
     def _check_whole(self, items: Items, name: str) -> Items:
-        return (
-            check_vectors(items, name, allow_empty=True) if self.input_kind == "vector" else items
-        )
+        if self.input_kind != "vector":
+            return items
+        if self.maps and self.reference_maps is None and hasattr(self.maps[0], "_check_whole"):
+            return self.maps[0]._check_whole(items, name)
+        return check_vectors(items, name, allow_empty=True)
 
     def _encode(self, items: Items, info: Items, *, query: bool) -> Items:
         return self.metric._encode(self.features(items, query=query), info, query=query)

@@ -54,7 +54,7 @@ def solve(
         is_last = n_iter >= max_iter or n_idle == _MAX_IDLE_ROUNDS
         unit = max(found.objective, problem.negligible)
         if is_last or found.residual <= tol * unit:
-            final = _pruned(problem, descent, point, found, 0.01 * tol * unit) if prune else point
+            final = pruned(problem, descent, point, found, 0.01 * tol * unit) if prune else point
             rise = problem.objective(final) - found.objective if prune else 0.0
             gap, residual = max(0.0, found.duality_gap + rise), max(0.0, found.residual + rise)
             if (converged := residual <= tol * unit) or is_last:
@@ -71,7 +71,7 @@ def solve(
                     term.sharpen()
 
 
-def _pruned(
+def pruned(
     problem: Problem, descent: Descent, point: Array, found: Certificate, allowance: float
 ) -> Array:
     """The point without as many of its smallest parts as cost less than `allowance`."""
@@ -80,12 +80,12 @@ def _pruned(
         return problem.objective(candidate) <= found.objective + allowance
 
     parts, sizes = descent.parts(point)
-    pruned = _fewest_columns(parts.T, sizes, lambda columns: affordable(columns.T)).T
+    kept = _fewest_columns(parts.T, sizes, lambda columns: affordable(columns.T)).T
     for term in problem.terms:
-        pruned = term.sparsify(pruned)
+        kept = term.sparsify(kept)
     if any(isinstance(term, SplitNorm) for term in problem.terms):
-        pruned = _fewest_columns(pruned, np.sum(pruned**2, axis=0), affordable)
-    return pruned
+        kept = _fewest_columns(kept, np.sum(kept**2, axis=0), affordable)
+    return kept
 
 
 def _fewest_columns(matrix: Array, sizes: Array, suffices: Callable[[Array], bool]) -> Array:

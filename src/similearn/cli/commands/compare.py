@@ -30,13 +30,13 @@ from similearn.cli.options import (
 )
 from similearn.cli.results import print_json, print_table, say
 from similearn.tasks import AutoMetric, PlainMetric
-from similearn.tasks.auto.candidates import Needs, configured
+from similearn.tasks.auto.candidates import NEED_SIDE_INFORMATION, Needs, configured
 from similearn.tasks.auto.exams import Exam, Fold, LabelExam, exam_for
 from similearn.tasks.auto.plain import name_of, usual_kind
 
-_SLOWER_FAMILIES = ("nonlinear", "deep", "local")
+_SPECIAL_FAMILIES = ("nonlinear", "deep", "local", "ranking", "semisupervised", "histogram")
 _PLAIN = {"standardised": ("euclidean", "standardised"), "cosine": ("euclidean", "cosine")}
-_METHOD = "A learner, auto or all; repeat for more. By default, all but the nonlinear ones."
+_METHOD = "A learner, auto or all; repeat for more. By default, the general linear ones."
 
 
 @dataclass
@@ -114,7 +114,8 @@ def _family(cls: Any) -> str:
 
 
 def _classes(named: list[Any], usual: bool, every: bool, needs: Needs) -> list[Any]:
-    left_out = _SLOWER_FAMILIES if usual else () if find_spec("torch") else ("deep",)
+    left_out = {*NEED_SIDE_INFORMATION, *(_SPECIAL_FAMILIES if usual else ())}
+    left_out |= set() if find_spec("torch") else {"deep"}
     able = [r.cls for r in catalog() if r.family not in left_out and needs.are_met_by(r.cls())]
     for cls in set(named) - {AutoMetric}:
         check_kind(cls(), needs)

@@ -19,6 +19,8 @@ from similearn.search.impostors import View
 class MultiMetricProblem(MarginProblem):
     """Pull and push, plus α Σ_c D_ld(M_c, I). Each L_c is whitened by its own cluster's targets."""
 
+    pairs: ImpostorSet
+
     def __init__(
         self, points: Array, clusters: Array, pairs: ImpostorSet, alpha: float, tol: float
     ) -> None:

@@ -4,20 +4,18 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from similearn._utils.fitting import all_or_nothing
 from similearn._utils.labels import Labels
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import Report, progress_bar
 from similearn._utils.typing import Array, Items, Seed
-from similearn._utils.validation import check_count, check_features, check_option
-from similearn.constraints import Triplets, TwoSided
+from similearn._utils.validation import check_count, check_option
+from similearn.constraints import Triplets
 from similearn.learners._embedding import Embedding
 from similearn.learners._kernel import draw_landmarks, resolve_kernel
 from similearn.learners._supervision import typical_square
-from similearn.learners._tasks import encode_tasks, score_by_task, split_by_task, task_numbers
+from similearn.learners._tasks import TaskEmbedding, encode_tasks, split_by_task
 from similearn.learners.base import Description
 from similearn.learners.mahalanobis._penalties import auto_alpha, given_alpha
 from similearn.learners.mahalanobis._shapes import unit_directions, without_zero_rows
@@ -35,47 +33,7 @@ from ._triplets import TripletLearner
 _LANDMARKS = 500
 
 
-def _refuse_tasks(sample_task: Any) -> None:
-    if sample_task is not None:
-        raise ValueError("sample_task needs a model that was fitted with sample_task.")
-
-
-class _TaskEmbedding:
-    """`transform` for the global form. It must precede `Embedding`; see `OnlyForDistances`."""
-
-    form: str
-    metrics_: dict[Any, Any]
-
-    @available_if(lambda self: self.form != "local")
-    def transform(self, X: Items, sample_task: Any = None) -> Array:
-        """X Lᵀ. After a fit on several tasks, each row has the L of its `sample_task`."""
-        check_is_fitted(self)
-        if not hasattr(self, "metrics_"):
-            _refuse_tasks(sample_task)
-            return super().transform(X)  # type: ignore[misc]
-        vectors = check_features(self, X, reset=False)
-        numbers = task_numbers(sample_task, list(self.metrics_), vectors.shape[0])
-        images = super().transform(X)  # type: ignore[misc]
-        values = np.empty(images.shape, vectors.dtype)
-        for number, metric in enumerate(self.metrics_.values()):
-            values[numbers == number] = metric.transform(vectors[numbers == number])
-        if isinstance(images, np.ndarray):
-            return values
-        images[list(images.columns)] = values  # The container that `set_output` asked for.
-        return images
-
-    @available_if(lambda self: self.form != "local")
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The names of the columns of `transform`."""
-        return super().get_feature_names_out(input_features)  # type: ignore[misc]
-
-    @available_if(lambda self: self.form != "local")
-    def fit_transform(self, X: Items, y: Any = None, sample_task: Any = None) -> Array:
-        """`fit`, then `transform`."""
-        return self.fit(X, y, sample_task=sample_task).transform(X, sample_task)  # type: ignore[attr-defined]
-
-
-class SCML(_TaskEmbedding, Embedding, TripletLearner):
+class SCML(TaskEmbedding, Embedding, TripletLearner):
     """Sparse compositional metric learning: a few rank-one metrics, chosen from a large basis.
 
     The metric is M = Σₖ wₖ bₖbₖᵀ, with w ≥ 0. The bₖ have length 1 and are Fisher's discriminants,
@@ -238,13 +196,8 @@ class SCML(_TaskEmbedding, Embedding, TripletLearner):
                 self.duality_gap_ = optimum.duality_gap
         return self
 
-    def score(self, X: Items, y: Any, sample_weight: Any = None, sample_task: Any = None) -> float:
-        """The share of comparisons in order; with tasks, within each one under its own metric."""
-        if not hasattr(self, "metrics_"):
-            _refuse_tasks(sample_task)
-            return super().score(X, y, sample_weight)
-        X = check_features(self, X.stacked() if isinstance(X, TwoSided) else X, reset=False)
-        return score_by_task(self.metrics_, X, y, sample_weight, sample_task)
+    def _is_distance(self) -> bool:
+        return self.form != "local"
 
     def _check_form(self, sample_task: Any) -> None:
         check_option(self.form, "form", ("global", "local"))

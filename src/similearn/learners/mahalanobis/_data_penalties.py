@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from similearn._utils.typing import Array
+from similearn.learners._domains import check_domains
 from similearn.metrics import Euclidean
 from similearn.search import top_k
 
@@ -25,7 +26,7 @@ def mean_gap_cost(shape: Shape, is_target: Array) -> Array:
     return gap**2 if isinstance(shape, Diagonal) else np.outer(gap, gap)
 
 
-def check_domains(sample_domain: Any, n_rows: int, *, needed: bool) -> Array:
+def domains_for_penalty(sample_domain: Any, n_rows: int, *, needed: bool) -> Array:
     """Which rows are of the target domain."""
     if not needed:
         if sample_domain is not None:
@@ -36,9 +37,4 @@ def check_domains(sample_domain: Any, n_rows: int, *, needed: bool) -> Array:
             "The 'mmd' penalty needs fit(X, y, sample_domain=...): an integer for each row, "
             "negative for the target domain."
         )
-    domains = np.asarray(sample_domain)
-    if domains.shape != (n_rows,) or domains.dtype.kind not in "iuf" or np.isnan(domains).any():
-        raise ValueError(f"sample_domain must have an integer for each of the {n_rows} rows.")
-    if not 0 < np.count_nonzero(domains < 0) < n_rows:
-        raise ValueError("sample_domain needs both target rows (negative) and source rows.")
-    return domains < 0
+    return check_domains(sample_domain, n_rows)

@@ -1,7 +1,7 @@
 """LMNN's objective over a working set of impostors."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import linalg
@@ -18,10 +18,19 @@ from ._impostors import ImpostorSet, view_of
 from ._space import principal_axes, working_dtype
 
 
+class WorkingSet(Protocol):
+    """What the solver needs to know of an `ImpostorSet`."""
+
+    n_rows: int
+    is_sampled: bool
+    noise: float
+
+
 class MarginProblem(ABC):
     """What the solver needs of an objective in a whitened map A, or in a stack of them."""
 
-    pairs: ImpostorSet
+    pairs: WorkingSet
+    #: The weight of the LogDet penalty.
     alpha: float
     #: The objective with the exact hinge, at the last point evaluated.
     exact: float
@@ -48,9 +57,12 @@ class MarginProblem(ABC):
     @abstractmethod
     def target_values(self, A: Array) -> Array: ...
 
-    @abstractmethod
-    def gradient_in_matrix(self) -> Array:
-        """The gradient of the pull and push terms in AᵀA, at the last point evaluated."""
+    def gradient_in_matrix(self) -> Array | None:
+        """The gradient in AᵀA, at the last point evaluated, if A is a factor of the unknowns.
+
+        It is asked for only where there is no LogDet penalty.
+        """
+        return None
 
     @abstractmethod
     def lower_bound(self) -> float:
@@ -69,6 +81,8 @@ class LargeMarginProblem(MarginProblem):
     Whitening by the scatter of the target differences makes the pull term a multiple of ‖A‖²,
     which is what lets L-BFGS converge in few steps. `points` are centred and sorted by class.
     """
+
+    pairs: ImpostorSet
 
     def __init__(
         self,

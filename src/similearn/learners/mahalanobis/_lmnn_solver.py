@@ -144,7 +144,9 @@ def _raise_rank(descent: _Descent, A: Array) -> Array | None:
     if problem.alpha or A.shape[-2] < A.shape[-1]:
         return None
     value, slack = descent.evaluate(A), descent.slack()
-    slopes, axes = np.linalg.eigh(problem.gradient_in_matrix())
+    if (gradient := problem.gradient_in_matrix()) is None:
+        return None
+    slopes, axes = np.linalg.eigh(gradient)
     falls = np.maximum(-slopes, 0)
     if not falls.any():
         return None

@@ -51,24 +51,24 @@ class PriorSpace:
         _, lengths, axes = linalg.svd(images.T, full_matrices=False)
         return np.maximum(lengths, 1e-6 * lengths[0])[:, None] * axes
 
-    def to_features(self, factor: Array, n_components: float | None) -> Matrix:
-        """The map of the features that acts on `points` as `factor` does."""
-        space, basis = self._space, self._space.basis
+    def to_features(self, factor: Array, n_components: float | None, gain: float = 1.0) -> Matrix:
+        """The map of the features that acts on `points` as `factor` does, all times `gain`."""
+        space, basis, scales = self._space, self._space.basis, gain * self._scales
         factor, n_rows = along_principal_axes(self.points, factor, n_components)
         factor = factor @ self._whitener
         if basis is None:
-            full = factor * self._scales
+            full = factor * scales
         elif n_components is not None:  # The embedding varies only within the span.
-            full = np.pad(factor @ basis.T * self._scales, [(0, n_rows - len(factor)), (0, 0)])
+            full = np.pad(factor @ basis.T * scales, [(0, n_rows - len(factor)), (0, 0)])
         elif space.n_features > max(space.n_rows, MAX_DENSE_FEATURES) and self._outer is None:
             return DiagonalPlusLowRank(
-                self._outside * self._scales,
+                self._outside * scales,
                 basis @ (linalg.polar(factor)[1] - self._outside * np.eye(space.rank)),
-                basis * self._scales[:, None],
+                basis * scales[:, None],
             )
         else:
             rest = self._outside * linalg.null_space(basis.T).T
-            full = np.vstack([factor @ basis.T, rest]) * self._scales
+            full = np.vstack([factor @ basis.T, rest]) * scales
         return fix_signs(full if self._outer is None else full @ self._outer)
 
 

@@ -67,6 +67,10 @@ class WorkingSpace:
         self.points, self.column_scales = self.points * gain, self.column_scales * gain
         self._gain *= gain
 
+    def restore_units(self) -> None:
+        """Make distances those of X. It must not have been standardised."""
+        self.magnify(1 / self.column_scales.max())
+
     def to_features(self, factor: Array) -> Array:
         """The same map, applied to the features of X instead of the coordinates."""
         return (factor if self.basis is None else factor @ self.basis.T) * self.column_scales

@@ -10,7 +10,7 @@ from similearn.learners._reduction import is_share
 from similearn.learners.base import Description
 from similearn.optim.losses import MARGIN_LOSSES
 
-from ._data_penalties import check_domains, graph_cost, mean_gap_cost
+from ._data_penalties import domains_for_penalty, graph_cost, mean_gap_cost
 from ._penalties import PENALTIES
 from ._regularized_fit import Recipe, RegularizedLearner
 from ._relative import RelativeLearner
@@ -192,7 +192,7 @@ class RegularizedMahalanobis(RelativeLearner, RegularizedLearner):
         X, kind = self._check_fit_input(X, y)
         if kind != "pairs" and recipe.threshold is not None:
             raise ValueError(f"A threshold is for pairs, and y is {kind}. Leave it at 'auto'.")
-        is_target = check_domains(sample_domain, X.shape[0], needed="mmd" in recipe.penalties)
+        is_target = domains_for_penalty(sample_domain, X.shape[0], needed="mmd" in recipe.penalties)
         uses_unlabelled = {"laplacian", "mmd"} & set(recipe.penalties)
         if kind == "labels" and uses_unlabelled:
             y = self._partial_labels(y, self.unlabeled_label)

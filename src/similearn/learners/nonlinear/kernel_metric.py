@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -18,7 +18,7 @@ from similearn.constraints import TwoSided
 from similearn.learners._embedding import Coordinates, OnlyForDistances
 from similearn.learners._kernel import draw_landmarks, resolve_kernel, takes_vectors
 from similearn.learners._maps import Maps, standardiser
-from similearn.learners.base import Description, MetricLearner
+from similearn.learners.base import Description, MetricLearner, seeded_clone
 from similearn.learners.mahalanobis.itml import ITML
 from similearn.learners.mahalanobis.lmnn import LMNN
 from similearn.learners.mahalanobis.nca import NCA
@@ -212,11 +212,7 @@ class KernelMetric(OnlyForDistances, Coordinates, MetricLearner):
             raise TypeError(
                 f"learner must learn a metric on vectors, as similearn.LMNN() does; got {given!r}."
             )
-        own = given.get_params(deep=False)
-        wanted = {"scale": None, "verbose": self.verbose or own.get("verbose")}
-        if own.get("random_state") is None:
-            wanted["random_state"] = self.random_state
-        return clone(given).set_params(**{name: wanted[name] for name in wanted.keys() & own})
+        return seeded_clone(given, self.random_state, verbose=self.verbose, scale=None)
 
     def _most_axes(self) -> int | None:
         if isinstance(self.n_axes, str) and self.n_axes == "auto":

@@ -65,7 +65,7 @@ class TwoSidedLearner(InnerProductEmbedding, MetricLearner):
 
     @property
     def _resumes(self) -> bool:
-        return bool(self.warm_start) and hasattr(self, "metric_")
+        return bool(getattr(self, "warm_start", False)) and hasattr(self, "metric_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -89,8 +89,8 @@ class TwoSidedLearner(InnerProductEmbedding, MetricLearner):
             self._record_columns(X, is_vectors=False)
             if widths[0] == widths[1] and names[0] == names[1]:
                 self._record_columns(given[0] if names[0] else sides.queries, is_vectors=True)
-        if self.n_components is not None:
-            check_n_components(check_count(self.n_components, "n_components"), min(widths))
+        if (rank := getattr(self, "n_components", None)) is not None:
+            check_n_components(check_count(rank, "n_components"), min(widths))
         if self._resumes:
             for last, width in zip(self.widths_, widths, strict=True):
                 check_warm_width(last, width)

@@ -11,6 +11,7 @@ from sklearn.base import clone, is_classifier
 from similearn._catalog import LearnerRecord, catalog
 from similearn._utils.labels import is_indicator
 from similearn._utils.typing import Items
+from similearn._utils.validation import check_vectors
 from similearn.constraints import Constraints, Pairs, TwoSided
 from similearn.learners.similarity._sides import TwoSidedLearner
 
@@ -19,6 +20,8 @@ from .plain import PlainMetric, input_kind, usual_kind
 #: Past `_WIDE` features, the best learners are also tried at this rank; past `_VERY_WIDE`, only so.
 _RANK, _WIDE, _VERY_WIDE = 64, 128, 400
 _HIGH_PRIORITY = 2
+#: Without tasks, sources or domains, these only repeat other learners.
+NEED_SIDE_INFORMATION = ("multitask", "adaptation")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Needs:
     only_similar: bool
     #: Whether queries and references have different widths.
     sides_differ: bool
+    #: Whether the rows are non-negative, and all have the same sum.
+    are_histograms: bool = False
 
     @classmethod
     def of(cls, X: Items, y: Any) -> "Needs":
@@ -46,6 +51,7 @@ class Needs:
             isinstance(X, TwoSided)
             and kind == "vector"
             and np.shape(X.queries)[1:] != np.shape(X.references)[1:],
+            kind == "vector" and _are_histograms(items),
         )
 
     def are_met_by(self, learner: Any) -> bool:
@@ -53,13 +59,21 @@ class Needs:
         kinds = ("string",) if learner._input_kind == "any" else (learner._input_kind,)
         inner = getattr(learner, "learner", None)
         return (
-            self.input_kind in kinds
+            (self.input_kind in kinds or (self.are_histograms and "histogram" in kinds))
             and self.supervision in description.supervision
             and (inner is None or self.supervision in inner.description.supervision)
             and not (self.is_sparse and "sparse" in description.exemptions)
             and not (self.only_similar and "one sign" in description.exemptions)
             and (not self.sides_differ or isinstance(learner, TwoSidedLearner))
         )
+
+
+def _are_histograms(items: Items) -> bool:
+    vectors = check_vectors(items, allow_empty=True)
+    if not (vectors.shape[0] and vectors.shape[1] > 1 and vectors.min() >= 0):
+        return False
+    totals = vectors.sum(axis=1)
+    return bool(np.ptp(totals) < 1e-3 * totals.max())
 
 
 def from_catalogue(
@@ -72,7 +86,7 @@ def from_catalogue(
         for record in catalog()
         if (forms is None or record.form in forms) and (with_deep or record.family != "deep")
         # A classifier's similarity is learned for its own rule, not for neighbours.
-        if not is_classifier(record.cls())
+        if not is_classifier(record.cls()) and record.family not in NEED_SIDE_INFORMATION
         for entry in _variants(record, needs, share_units)
     ]
     if usual_kind(X) == "standardised" and not needs.sides_differ:

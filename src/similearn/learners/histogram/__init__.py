@@ -1,0 +1,1 @@
+"""Learners of distances between histograms."""
