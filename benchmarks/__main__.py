@@ -13,6 +13,7 @@ import numpy as np
 
 from . import (
     accuracy,
+    adaptation,
     adapter,
     auto,
     chain_codes,
@@ -22,15 +23,19 @@ from . import (
     edit_speed,
     encoder,
     highdim,
+    histograms,
     jsl_speed,
     linkage,
     matching,
+    multitask,
     nonlinear,
     online,
     overheads,
     planted_transducer,
     proteins,
+    ranking,
     scoring,
+    semisupervised,
     spelling,
     text,
 )
@@ -39,6 +44,13 @@ from .environments import interpreter
 from .tables import print_header, print_row
 
 HEADER = ("data", "library", "seconds", "ratio", "peak MB", "objective", "3-NN error, %")
+SPECIAL_SETTINGS = {
+    "multitask": multitask,
+    "ranking": ranking,
+    "semisupervised": semisupervised,
+    "adaptation": adaptation,
+    "histograms": histograms,
+}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -46,16 +58,16 @@ def parse_arguments() -> argparse.Namespace:
     suites = [*BUILDERS, "JSL", "accuracy", "clustering", "classifiers"]
     suites += ["adapter", "online", "text", "highdim", "nonlinear", "auto", "matching", "encoder"]
     suites += ["spelling", "edit-speed", "linkage", "chain-codes", "proteins", "planted"]
-    suites += ["overheads"]
+    suites += [*SPECIAL_SETTINGS, "overheads"]
     with_sets = classifiers, adapter, text, spelling, linkage, chain_codes, proteins, nonlinear
-    with_sets += auto, matching
+    with_sets += auto, matching, *SPECIAL_SETTINGS.values()
     lists = *(suite.SETS for suite in with_sets), *DATASETS.values()
     every_set = sorted(set(accuracy.SETS).union(*lists))
     parser.add_argument("data", type=Path, help="the folder that holds vectors/letter.csv.gz etc.")
     parser.add_argument("--only", nargs="+", choices=suites, default=suites)
     parser.add_argument("--sets", nargs="+", choices=every_set, default=every_set)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--splits", type=int, default=10, help="for accuracy and clustering")
+    parser.add_argument("--splits", type=int, default=10, help="where the splits are random")
     parser.add_argument("--timeout", type=float, default=300, help="seconds allowed for one fit")
     parser.add_argument("--no-peers", action="store_true", help="run similearn alone")
     parser.add_argument("--environments", type=Path, default=Path(".peers"))
@@ -146,6 +158,7 @@ def main() -> None:
         ("linkage", linkage, ()),
         ("chain-codes", chain_codes, ()),
         ("proteins", proteins, ()),
+        *((title, suite, (options.splits,)) for title, suite in SPECIAL_SETTINGS.items()),
     ):
         names = [name for name in suite.SETS if name in options.sets]
         if title in options.only and names:

@@ -1,4 +1,4 @@
-"""k-means with and without MMC: the adjusted Rand index on rows that no pair mentions."""
+"""k-means with and without learning: the adjusted Rand index on rows that no pair mentions."""
 
 import warnings
 from collections import defaultdict
@@ -39,6 +39,11 @@ def scores(X: np.ndarray, y: np.ndarray, seed: int) -> dict[str, float]:
         )
         with warnings.catch_warnings(action="ignore", category=sl.DataWarning):
             found[label] = adjusted_rand_score(y[~known], model.fit_predict(X, pairs)[~known])
+    for label, per_cluster in (("`MPCKMeans`", False), ("`MPCKMeans(per_cluster=True)`", True)):
+        mpck = sl.MPCKMeans(
+            n_clusters=len(np.unique(y)), per_cluster=per_cluster, random_state=seed
+        )
+        found[label] = adjusted_rand_score(y[~known], mpck.fit_predict(X, pairs)[~known])
     return found
 
 

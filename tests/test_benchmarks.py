@@ -11,6 +11,7 @@ from scipy import sparse
 import similearn as sl
 from benchmarks import accuracy as accuracy_suite
 from benchmarks import adapter, classifiers, clustering, jsl_speed, nonlinear, online, scoring, text
+from benchmarks.__main__ import SPECIAL_SETTINGS
 from benchmarks.datasets import Split
 from support import oracles
 from support.data import accuracy, overlapping, planted, rings
@@ -55,6 +56,7 @@ def test_accuracy_and_clustering_tables(tmp_path, capsys):
     )
     records = [r for r in sl.catalog() if r.input_kind == "vector" and r.family != "classifiers"]
     elsewhere = set(map(nonlinear.label, nonlinear.models("letter")))
+    records = [r for r in records if r.family not in SPECIAL_SETTINGS]
     assert {f"`{record.name}`" for record in records} <= times.keys() | elsewhere
     assert float(errors["`NCA`"]) < 10 < float(errors["Euclidean"].split()[0])
     assert float(indices["`MMC`"].split()[0]) > float(indices["Euclidean"].split()[0])

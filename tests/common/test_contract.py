@@ -153,7 +153,7 @@ def test_stopping_short_warns(record, data):
         pytest.skip("two rounds end at a fixed point here; the learner's own tests cover this")
     # Two rounds of Frank-Wolfe can reach the default tol.
     strict = {"tol": 1e-12} if record.name in ("MMC", "DMLEig") else {}
-    strict |= {"n_passes": 1} if record.name in ("GBLMNN", "DAML") else {}
+    strict |= {"n_passes": 1} if record.name == "GBLMNN" else {}
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         learner = make(record, max_iter=2, **strict).fit(*data)
     assert learner.n_iter_ == 2

@@ -8,12 +8,14 @@ from similearn._utils.fitting import all_or_nothing
 from similearn._utils.progress import following
 from similearn._utils.typing import Items, Seed
 from similearn._utils.validation import check_count, check_real, is_auto
+from similearn.constraints import Constraints
 from similearn.learners._domains import target_rows
 from similearn.learners._embedding import Embedding
 from similearn.learners._kernel import draw_landmarks, resolve_kernel, takes_vectors
 from similearn.learners._maps import Maps, behind, standardiser
+from similearn.learners._supervision import rows_used
 from similearn.learners._vectors import VectorLearner
-from similearn.learners.base import Description
+from similearn.learners.base import Description, resolve_alpha
 from similearn.learners.mahalanobis.regularized import RegularizedMahalanobis
 from similearn.metrics import KernelPCAMap
 from similearn.metrics.mapped import apply_maps
@@ -36,7 +38,7 @@ class DAML(Embedding, VectorLearner):
     mmd_weight : float or "auto", default="auto"
         λ. "auto" is strong enough to all but remove the direction of δ.
     alpha : float or "auto", default="auto"
-        α.
+        α. "auto" is a fifth of the weight of the constraints for each row, over √(1 + n / 100d).
     kernel : "rbf", metric object on vectors, or None, default="rbf"
         "rbf" is exp(-‖x - x'‖² / s²), with s the median distance. None works on the columns of X,
         and so brings only the means together.
@@ -47,7 +49,7 @@ class DAML(Embedding, VectorLearner):
     n_components : int or float, optional
     n_neighbors : int, default=5
     n_impostors : int, default=10
-    n_passes : int, default=2
+    n_passes : int, default=1
         These four are as in `RegularizedMahalanobis`.
     unlabeled_label : optional
         One more label that means "unlabelled", such as -1, beside None and NaN.
@@ -97,7 +99,7 @@ class DAML(Embedding, VectorLearner):
         n_components: float | None = None,
         n_neighbors: int = 5,
         n_impostors: int = 10,
-        n_passes: int = 2,
+        n_passes: int = 1,
         unlabeled_label: Any = None,
         scale: str | None = "auto",
         max_iter: int = 5000,
@@ -140,17 +142,26 @@ class DAML(Embedding, VectorLearner):
         learner.set_params(**{name: getattr(self, name) for name in shared})
         learner.set_params(verbose=False, scale=self.scale if self.kernel is None else None)
         domains = None if is_target is None else np.where(is_target, -1, 1)
-        if is_target is not None:
-            learner.set_params(penalty=("logdet", "mmd"), alpha=(self.alpha, self.mmd_weight))
 
         with following("DAML", self.n_passes * self.max_iter, show=self.verbose):
             maps = self._maps(vectors)
-            learner.fit(apply_maps(maps, vectors), y, sample_domain=domains)
+            features = apply_maps(maps, vectors)
+            learner.set_params(alpha=self._resolve_alpha(y, *features.shape))
+            if is_target is not None:
+                alphas = learner.alpha, self.mmd_weight
+                learner.set_params(penalty=("logdet", "mmd"), alpha=alphas)
+            learner.fit(features, y, sample_domain=domains)
         self.metric_ = behind(maps, learner.metric_)
         self.alpha_, self.mmd_weight_ = np.r_[learner.alpha_, 0.0][:2].tolist()
         for name in ("objective_", "duality_gap_", "residual_", "n_iter_"):
             setattr(self, name, getattr(learner, name))
         return self
+
+    def _resolve_alpha(self, y: Any, n_rows: int, width: int) -> float:
+        for_each_row = self.n_neighbors * (self.n_impostors + 1.0)
+        if isinstance(y, Constraints):
+            for_each_row = y.weights.sum() / rows_used(y)
+        return resolve_alpha(self.alpha, for_each_row / 5, n_rows, width)
 
     def _maps(self, X: Items) -> Maps:
         if self.kernel is None:

@@ -47,7 +47,7 @@ class GML(HistogramLearner):
     init : {"auto", "uniform"} or array of shape (n_features, n_features), default="auto"
         The starting D, which is projected on the metrics. "auto" is the uniform one, less a
         multiple of Σ ±wᵢⱼ xᵢxⱼᵀ over the neighbours under it.
-    learning_rate : float, default=0.1
+    learning_rate : float, default=0.05
         The length of a round's first step, as a share of the norm of D. Step t is 1/√t of it.
     n_steps : int, default=5
         Steps in a round.
@@ -92,7 +92,7 @@ class GML(HistogramLearner):
         *,
         n_neighbors: int = 3,
         init: Any = "auto",
-        learning_rate: float = 0.1,
+        learning_rate: float = 0.05,
         n_steps: int = 5,
         max_iter: int = 50,
         tol: float = 1e-2,

@@ -96,7 +96,8 @@ class MultiTaskLearner(TaskEmbedding, MahalanobisLearner):
         """One for each task."""
         given, names_of_tasks = self.coupling, names.classes.tolist()
         if not isinstance(given, dict):
-            given = dict.fromkeys(names_of_tasks, given)
+            common = 5.0 * len(names_of_tasks) if is_auto(given, "coupling") else given
+            given = dict.fromkeys(names_of_tasks, common)
         if missing := [name for name in names_of_tasks if name not in given]:
             raise ValueError(f"coupling has no entry for the task {missing[0]!r}.")
         return np.array(

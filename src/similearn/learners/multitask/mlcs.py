@@ -32,8 +32,8 @@ class MLCS(MultiTaskLearner):
     ----------
     alpha : float or "auto", default="auto"
         α. "auto" is 2k / √(1 + n / 100d).
-    coupling : float, or a dict with one for each task, default=10.0
-        cₜ. Larger ties a task more closely to the shared map.
+    coupling : float, "auto", or a dict with a float for each task, default="auto"
+        cₜ. Larger ties a task closer to the rest. "auto" is five times the number of tasks.
     n_components : int or float, optional
         r; by default the rank of X. A float below 1 cuts a full fit down to that share of the
         spectrum of `metric_`.
@@ -87,7 +87,7 @@ class MLCS(MultiTaskLearner):
         self,
         *,
         alpha: float | str = "auto",
-        coupling: float | dict[Any, float] = 10.0,
+        coupling: float | str | dict[Any, float] = "auto",
         n_components: float | None = None,
         n_neighbors: int = 3,
         push_weight: float = 0.5,

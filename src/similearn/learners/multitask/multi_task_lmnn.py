@@ -33,8 +33,8 @@ class MultiTaskLMNN(MultiTaskLearner):
     ----------
     alpha : float or "auto", default="auto"
         α. "auto" is k / 4√(1 + n / 100d).
-    coupling : float, or a dict with one for each task, default=10.0
-        γₜ / γ₀. Larger ties a task more closely to the shared metric.
+    coupling : float, "auto", or a dict with a float for each task, default="auto"
+        γₜ / γ₀. Larger ties a task closer to the rest. "auto" is five times the number of tasks.
     n_components : int or float, optional
         Cut each optimum down to this many principal axes of its embedding, or to as many as hold
         this share of the shared one's spectrum.
@@ -96,7 +96,7 @@ class MultiTaskLMNN(MultiTaskLearner):
         self,
         *,
         alpha: float | str = "auto",
-        coupling: float | dict[Any, float] = 10.0,
+        coupling: float | str | dict[Any, float] = "auto",
         n_components: float | None = None,
         n_neighbors: int = 3,
         push_weight: float = 0.5,
