@@ -13,7 +13,7 @@ from similearn.learners._domains import target_rows
 from similearn.learners._embedding import Embedding
 from similearn.learners._kernel import draw_landmarks, resolve_kernel, takes_vectors
 from similearn.learners._maps import Maps, behind, standardiser
-from similearn.learners._supervision import rows_used
+from similearn.learners._supervision import rows_used, usable
 from similearn.learners._vectors import VectorLearner
 from similearn.learners.base import Description, resolve_alpha
 from similearn.learners.mahalanobis.regularized import RegularizedMahalanobis
@@ -146,6 +146,8 @@ class DAML(Embedding, VectorLearner):
         with following("DAML", self.n_passes * self.max_iter, show=self.verbose):
             maps = self._maps(vectors)
             features = apply_maps(maps, vectors)
+            if isinstance(y, Constraints):  # those that are skipped must not sway alpha
+                y = usable(y, features - features.mean(axis=0), keep=(True, False))
             learner.set_params(alpha=self._resolve_alpha(y, *features.shape))
             if is_target is not None:
                 alphas = learner.alpha, self.mmd_weight
