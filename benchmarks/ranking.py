@@ -1,14 +1,15 @@
-"""The learners that rank, at their defaults: MAP, with and without columns of noise."""
+"""The learners that rank: MAP, with and without columns of noise."""
 
 import warnings
 from pathlib import Path
 
 import numpy as np
+from sklearn.base import clone
 
 import similearn as sl
 
 from . import datasets
-from .tuning import print_paired
+from .tuning import best_of, print_paired
 
 SETS = ("wine", "ionosphere", "sonar", "vehicle", "segment")
 N_NOISE = 100
@@ -22,16 +23,33 @@ MODELS = {
     "`RankBasedMetric`": sl.RankBasedMetric(),
 }
 
+_TUNED, _SHARES_OF_AUTO = ("`MLR`", "R-MLR"), (1, 3, 0.3, 0.1)
+
+
+def precision(metric, split: datasets.Split) -> float:
+    """Each test row ranks the training rows."""
+    items, labels = sl.TwoSided(split.X_test, split.X), np.r_[split.y_test, split.y]
+    return 100 * sl.evaluation.mean_average_precision(metric, items, labels)
+
+
+def tuned(fitted, split: datasets.Split, seed: int):
+    """With the alpha that does best on a part of the training rows."""
+    inner = datasets.random_split(split.X, split.y, seed)
+    best = best_of(
+        _SHARES_OF_AUTO,
+        lambda share: clone(fitted).set_params(alpha=share * fitted.alpha_).fit(inner.X, inner.y),
+        lambda model: -precision(model.metric_, inner),
+    )
+    return best.fit(split.X, split.y)
+
 
 def precisions(X: np.ndarray, y: np.ndarray, n_noise: int, seed: int) -> dict[str, float]:
-    """Each test row ranks the training rows."""
     noise = np.random.default_rng(seed).normal(size=(len(X), n_noise))
     split = datasets.random_split(np.c_[X, noise], y, seed)
-    items, labels = sl.TwoSided(split.X_test, split.X), np.r_[split.y_test, split.y]
     with warnings.catch_warnings(action="ignore", category=sl.DataWarning):
-        metrics = {label: model.fit(split.X, split.y).metric_ for label, model in MODELS.items()}
-    score = sl.evaluation.mean_average_precision
-    return {label: 100 * score(metric, items, labels) for label, metric in metrics.items()}
+        models = {label: clone(model).fit(split.X, split.y) for label, model in MODELS.items()}
+        models |= {f"{label}, tuned": tuned(models[label], split, seed) for label in _TUNED}
+    return {label: precision(model.metric_, split) for label, model in models.items()}
 
 
 def report(names: list[str], folder: Path, n_splits: int) -> None:
