@@ -11,7 +11,7 @@ def method_table() -> str:
     rows += [
         (
             f"`{record.name}`",
-            record.input_kind,
+            ", ".join(record.input_kinds),
             ", ".join(record.supervision),
             "global" if record.global_optimum else "local",
             record.cost,

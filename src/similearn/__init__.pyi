@@ -109,3 +109,16 @@ from .tasks import RecordMatcher as RecordMatcher
 from .tasks import SimilarityClassifier as SimilarityClassifier
 
 __version__: str
+from .learners.graphs.neuhaus_bunke import NeuhausBunkeGraphEdit as NeuhausBunkeGraphEdit
+from .learners.timeseries.discriminative_matching import (
+    DiscriminativeMatching as DiscriminativeMatching,
+)
+from .learners.timeseries.learned_band import LearnedBandDTW as LearnedBandDTW
+from .learners.timeseries.mltsa import MLTSA as MLTSA
+from .learners.timeseries.weighted_dtw import WeightedDTW as WeightedDTW
+from .learners.trees.bernard import BernardTreeEdit as BernardTreeEdit
+from .learners.trees.boyer import BoyerTreeEdit as BoyerTreeEdit
+from .learners.trees.dalvi import DalviTreeEdit as DalviTreeEdit
+from .learners.trees.emms import EmmsTreeEdit as EmmsTreeEdit
+from .structures import Graph as Graph
+from .structures import Tree as Tree

@@ -13,6 +13,7 @@ from .learners.classifiers.sllc import SLLC
 from .learners.deep.ddml import DDML
 from .learners.deep.deep_nca import DeepNCA
 from .learners.deep.lsmd import LSMD
+from .learners.graphs.neuhaus_bunke import NeuhausBunkeGraphEdit
 from .learners.highdim.dual_random_projection import DualRandomProjection
 from .learners.highdim.hdsl import HDSL
 from .learners.highdim.low_rank_itml import LowRankITML
@@ -75,6 +76,14 @@ from .learners.strings.oncina_sebban import OncinaSebban
 from .learners.strings.ristad_yianilos import RistadYianilos
 from .learners.strings.saigo import SaigoAlignment
 from .learners.strings.state_machine import ConstrainedStateMachine
+from .learners.timeseries.discriminative_matching import DiscriminativeMatching
+from .learners.timeseries.learned_band import LearnedBandDTW
+from .learners.timeseries.mltsa import MLTSA
+from .learners.timeseries.weighted_dtw import WeightedDTW
+from .learners.trees.bernard import BernardTreeEdit
+from .learners.trees.boyer import BoyerTreeEdit
+from .learners.trees.dalvi import DalviTreeEdit
+from .learners.trees.emms import EmmsTreeEdit
 
 _LEARNERS: tuple[type[MetricLearner], ...] = (
     LMNN,
@@ -146,6 +155,15 @@ _LEARNERS: tuple[type[MetricLearner], ...] = (
     EditCRF,
     GESL,
     SaigoAlignment,
+    BernardTreeEdit,
+    BoyerTreeEdit,
+    DalviTreeEdit,
+    EmmsTreeEdit,
+    NeuhausBunkeGraphEdit,
+    MLTSA,
+    LearnedBandDTW,
+    WeightedDTW,
+    DiscriminativeMatching,
     JSL,
     SLLC,
     GuoYing,

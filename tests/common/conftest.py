@@ -3,10 +3,10 @@ import warnings
 import pytest
 
 import similearn as sl
-from support.data import items_for
+from support.data import RECORDS, items_for, record_id
 
 
-@pytest.fixture(params=sl.catalog(), ids=lambda record: record.name)
+@pytest.fixture(params=RECORDS, ids=record_id)
 def record(request):
     return request.param
 

@@ -1,5 +1,6 @@
 """Small data sets, with a factory for each input kind and kind of supervision."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -46,6 +47,57 @@ def planted_histograms(n=150, n_noise=4, n_classes=3, seed=0):
     return np.c_[signal, rng.dirichlet(np.ones(min(2 * n_noise, 24)), n)], y
 
 
+def planted_trees(n=150, n_noise=4, n_classes=3, seed=0):
+    """The letters of `planted_strings` as the root's children, each with its digits below it."""
+    words, y = planted_strings(n, n_noise, n_classes, seed)
+    size = len(words[0]) // 3
+    parts = ([tuple(word[at : at + size]) for at in range(0, len(word), size)] for word in words)
+    return np.array([sl.Tree.from_nested(("top", *own)) for own in parts]), y
+
+
+def planted_graphs(n=150, n_noise=4, n_classes=3, seed=0):
+    """A path whose first label, one of four synonyms, tells the class. All else is noise."""
+    rng, y = np.random.default_rng(seed), np.arange(n) % n_classes
+    letters = 4 * y[:, None] + rng.integers(4, size=(n, 1))
+    labels = np.c_[letters, 100 + rng.integers(4, size=(n, 3))]
+    features = rng.normal(size=(n, 4, 2)) * [0.3, 3]
+    path = [[0, 1], [1, 2], [2, 3]]
+    graphs = [
+        sl.Graph(path, labels=own, features=points, edge_labels=rng.integers(2, size=3))
+        for own, points in zip(labels, features, strict=True)
+    ]
+    return np.array(graphs), y
+
+
+def planted_series(n=150, n_noise=4, n_classes=3, seed=0):
+    """When a bump comes tells the class. Its height does not, and warping hides the time."""
+    rng, y = np.random.default_rng(seed), np.arange(n) % n_classes
+    centres = 8 + 24 * (y + 0.5) / n_classes + rng.normal(0, 0.7, n)
+    bumps = rng.uniform(1, 2, (n, 1)) * np.exp(-((np.arange(40) - centres[:, None]) ** 2) / 6)
+    return (bumps + 0.02 * rng.normal(size=bumps.shape))[:, :, None], y
+
+
+def _progress(row):
+    """Where each step of a performance is in its piece."""
+    return np.linspace(0, 1, 24) ** (0.6, 0.8, 1.0, 1.3, 1.7)[row % 5]
+
+
+def planted_performances(n=150, n_noise=4, n_classes=3, seed=0):
+    """Two channels play the class's piece at an uneven tempo, beside channels of loud noise."""
+    rng, y = np.random.default_rng(seed), np.arange(n) % n_classes
+    phases = 9 * np.array([*map(_progress, range(n))]) + 2 * np.pi * y[:, None] / n_classes
+    signal = np.stack([np.sin(phases), np.cos(phases)], axis=2) + 0.1 * rng.normal(size=(n, 24, 2))
+    return np.dstack([signal, 4 * rng.normal(size=(n, 24, min(n_noise, 6)))]), y
+
+
+def true_alignments(y):
+    """Of `planted_performances`: each with the next of its class."""
+    pairs = np.c_[np.arange(len(y)), np.arange(len(y)) + y.max() + 1][: -y.max() - 1][:40]
+    steps = np.arange(24)
+    paths = [np.c_[steps, np.interp(_progress(a), _progress(b), steps)] for a, b in pairs]
+    return sl.Pairs(pairs, True, n_samples=len(y), values=paths)
+
+
 def overlapping(n=18, d=3, n_classes=3, seed=0):
     rng = np.random.default_rng(seed)
     y = np.arange(n) % n_classes
@@ -64,12 +116,16 @@ PENALISE_NORM = PENALISE_RANK | {
     "TML",
     "EMDL",
     "WARPMetric",
+    "MLTSA",
 }
 ITEM_FACTORIES = {
     "vector": planted,
     "views": planted_views,
     "string": planted_strings,
     "histogram": planted_histograms,
+    "tree": planted_trees,
+    "graph": planted_graphs,
+    "series": planted_series,
 }
 SUPERVISION_FACTORIES = {
     "labels": lambda y: y,
@@ -77,13 +133,23 @@ SUPERVISION_FACTORIES = {
     "pairs": lambda y: sl.sample_pairs(y, 1500, random_state=0),
     "triplets": lambda y: sl.sample_triplets(y, 1500, random_state=0),
     "quadruplets": lambda y: sl.sample_quadruplets(y, 1500, random_state=0),
+    "alignments": true_alignments,
 }
+#: A record for each learner and each kind of item that it takes.
+RECORDS = [replace(r, input_kind=kind) for r in sl.catalog() for kind in r.input_kinds]
+
+
+def record_id(record):
+    is_usual = record.input_kind == record.cls.description.input_kind
+    return record.name if is_usual else f"{record.name}-{record.input_kind}"
 
 
 def items_for(record):
     """The factory of items on which this learner is expected to learn."""
     if "oblique signal" in record.exemptions:
         return partial(planted, oblique=False)
+    if "alignments" in record.supervision:
+        return planted_performances
     return ITEM_FACTORIES[record.input_kind]
 
 
@@ -108,7 +174,9 @@ def is_linear(record):
 def plain_metric(X):
     """The usual fixed distance between items like those of X."""
     if X.ndim == 1:
-        return sl.metrics.Levenshtein()
+        return sl.PlainMetric().fit(X).metric_
+    if X.ndim == 3 and X.shape[1] > 2:
+        return sl.metrics.DTW()
     if X.ndim == 2:
         return sl.metrics.Euclidean()
     return sl.metrics.MultiviewMahalanobis(np.eye(X.shape[2]), np.ones(X.shape[1]))

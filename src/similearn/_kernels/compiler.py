@@ -13,7 +13,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def _digest_of_shared_code() -> str:
     folder = files(__package__)
     names: tuple[str, ...] = ("compiler.py", "heaps.py", "rows.py", "simd.py", "tiles.py")
-    names += ("strings/lane_rows.py", "strings/slots.py")
+    names += ("strings/lane_rows.py", "strings/slots.py", "trees/layout.py", "trees/semiring.py")
+    names += ("graphs/assignment.py", "graphs/bound.py", "graphs/exact.py", "graphs/problem.py")
+    names += ("series/lanes.py",)
     return hashlib.sha256(b"".join((folder / n).read_bytes() for n in names)).hexdigest()[:8]
 
 
@@ -37,3 +39,8 @@ def kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call; it is inlined into them."""
     return cast(Function, numba.njit(function, forceinline=True, **_OPTIONS))
+
+
+def view_helper(function: Function) -> Function:
+    """A `helper` that returns slices of arrays, which it can only do as part of its caller."""
+    return cast(Function, numba.njit(function, inline="always", **_OPTIONS))

@@ -6,9 +6,15 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
+from .typing import Array
+
 LIMIT_VARIABLE = "SIMILEARN_MEMORY_LIMIT"
 #: Entries in a block of values that is computed and reduced at once (16 MB of float64).
 BLOCK_ENTRIES = 2**21
+#: Cells of a dynamic programme between two returns to Python, where Ctrl-C is noticed.
+CELLS_PER_CALL = 20_000_000
 
 
 @functools.cache
@@ -60,3 +66,11 @@ def slices(length: int, step: int) -> Iterator[slice]:
 def row_blocks(n_rows: int, row_width: int) -> Iterator[slice]:
     """Slices of rows whose values, `row_width` to a row, fill at most one block."""
     return slices(n_rows, BLOCK_ENTRIES // max(1, row_width))
+
+
+def cut_by_work(work: Array, most: float = CELLS_PER_CALL) -> Iterator[slice]:
+    """Consecutive slices, each with about `most` of the work, and at least one entry."""
+    if 0 < work.sum() <= most:
+        return iter([slice(0, len(work))])
+    firsts = np.unique((np.cumsum(work) - work) // most, return_index=True)[1].tolist()
+    return map(slice, firsts, [*firsts[1:], len(work)])

@@ -30,6 +30,11 @@ _SHORT = "The maximum length holds for every possible string, not only for those
 
 def gesl_uniform(fitted: Fitted, delta: float) -> Certificate:
     model, sample = fitted.model, fitted.sample
+    if model.metric_.input_kind != "string":
+        raise ValueError(
+            "bounds.uniform is stated for GESL on strings. For trees and graphs, use "
+            "similearn.certify on held-out items."
+        )
     if not model.all_pairs_:
         raise ValueError(
             "bounds.uniform is stated for GESL on all pairs, not for mined or listed ones. Fit it "

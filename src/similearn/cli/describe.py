@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from similearn._utils.frozen import Frozen
 from similearn._utils.items import count
 from similearn._utils.memory import format_bytes
-from similearn.metrics import BregmanDistance, KernelPCAMap, NearestMap
+from similearn.metrics import BregmanDistance, KernelPCAMap, LinkedDistance, NearestMap
 from similearn.search import ReferenceIndex
 from similearn.tables import TableEncoder
 from similearn.tables.names import listed
@@ -23,6 +23,7 @@ _ROWS: dict[type, tuple[str, ...]] = {
     ReferenceIndex: ("items",),
     KernelPCAMap: ("landmarks",),
     NearestMap: ("prototypes",),
+    LinkedDistance: ("prototypes",),
     BregmanDistance: ("landmarks",),
     BaseEstimator: ("landmarks_", "anchors_"),
 }
@@ -90,6 +91,8 @@ def _other_contents(part: Any) -> Iterator[str]:
         yield "the rows' ids and labels"
     if getattr(part, "input_kind", "") == "string":
         yield "the strings' symbols"
+    if getattr(part, "input_kind", "") in ("tree", "graph"):
+        yield "the nodes' labels"
 
 
 def print_description(found: dict[str, Any]) -> None:

@@ -20,6 +20,8 @@ _FORMS = {
     Form.coordinates: ["mahalanobis", "cosine", "embedding"],
     Form.linear: ["mahalanobis"],
 }
+#: What the command reads for these kinds of item. Trees are in bracket notation.
+_READ_AS = {"histogram": "vector", "series": "vector", "tree": "string"}
 _WORDS = {"none": None, "true": True, "false": False, "inf": float("inf")}
 
 
@@ -91,9 +93,9 @@ def learner_for(learning: Learning, X: Items, y: Any) -> Any:
 
 
 def check_kind(learner: Any, needs: Needs) -> None:
-    taken = "vector" if learner._input_kind == "histogram" else learner._input_kind
+    taken = _READ_AS.get(learner._input_kind, learner._input_kind)
     if taken not in (needs.input_kind, "any"):
-        cure = {"string": " Name their column with --sequence."}.get(learner._input_kind, "")
+        cure = {"string": " Name their column with --sequence."}.get(taken, "")
         raise ValueError(
             f"{type(learner).__name__} takes items of the kind {learner._input_kind!r}, and these "
             f"are {needs.input_kind}s.{cure} See `similearn methods --input {needs.input_kind}`."

@@ -142,7 +142,7 @@ class Model:
         if hasattr(first, "feature_names_in_"):
             found = [column_of(table, name) for name in first.feature_names_in_]
             return complete_numbers(table.frame[found]).set_axis(first.feature_names_in_, axis=1)
-        return plain_items(table, id_name, strings=self.metric.input_kind == "string")
+        return plain_items(table, id_name, strings=self.metric.input_kind in ("string", "tree"))
 
     def training_ids(self) -> Array:
         return np.asarray(self.source.get("ids", np.arange(len(self.last.index_))))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from similearn._utils.frozen import Frozen
 from similearn._utils.items import stored_entries
 from similearn._utils.typing import Array, Items
 
@@ -31,7 +32,7 @@ def item_keys(items: Items) -> Iterator[Hashable]:
         yield from starmap(_vector_key, stored_entries(items))
         return
     for item in items:
-        if isinstance(item, str | bytes):
+        if isinstance(item, str | bytes | Frozen):
             yield item
             continue
         try:

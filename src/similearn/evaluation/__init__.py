@@ -4,6 +4,7 @@ Every score is called as `score(model, X, y)`, where the model is a metric objec
 learner or a fitted pipeline. So each also serves as scikit-learn's `scoring=`.
 """
 
+from .alignment import alignment_error
 from .ordering import comparison_accuracy, pair_auc, triplet_accuracy
 from .retrieval import (
     hit_rate_at_k,
@@ -18,6 +19,7 @@ from .splitters import ComponentKFold, QueryKFold, constraint_folds, split_const
 __all__ = [
     "ComponentKFold",
     "QueryKFold",
+    "alignment_error",
     "comparison_accuracy",
     "constraint_folds",
     "hit_rate_at_k",

@@ -64,11 +64,13 @@ def add_tied(
     ties: Array,
     sizes: Array,
     mass: float = 1.0,
-) -> None:
+) -> Array:
     """One distribution over the last axis of `weights`, whose entry k is `sizes[k]` outcomes.
 
     Outcomes with equal `ties` are equally likely. Rows of `weights` share the distribution.
+    Returns each entry's choice.
     """
     tied = np.unique(ties, return_inverse=True)[1]
     choices = builder.add(np.bincount(tied, prior), mass=mass)
     builder.link(weights, choices[tied], shared_by=np.bincount(tied, sizes)[tied])
+    return choices[tied]

@@ -37,8 +37,11 @@ class Description:
     family : str
     input_kind : str
         What an item is, such as "vector".
+    also_takes : tuple of str
+        Other kinds of item that it learns on.
     supervision : tuple of str
-        What `fit` takes as y, of "labels", "multilabel", "pairs", "triplets", "quadruplets".
+        What `fit` takes as y, of "labels", "multilabel", "pairs", "triplets", "quadruplets" and
+        "alignments", which are `Pairs` whose values are paths.
     form : str
         The form of the learned metric.
     global_optimum : bool
@@ -56,6 +59,7 @@ class Description:
 
     family: str
     input_kind: str
+    also_takes: tuple[str, ...] = ()
     supervision: tuple[str, ...]
     form: str
     global_optimum: bool
@@ -64,6 +68,10 @@ class Description:
     exemptions: Mapping[str, str] = field(default_factory=lambda: MappingProxyType({}), hash=False)
     priority: int = 0
     settings: tuple[Mapping[str, Any], ...] = field(default=(), hash=False)
+
+    @property
+    def input_kinds(self) -> tuple[str, ...]:
+        return self.input_kind, *self.also_takes
 
 
 class MetricLearner(BaseEstimator):
@@ -131,12 +139,14 @@ class MetricLearner(BaseEstimator):
             kind = y.kind
         else:
             kind = "multilabel" if is_indicator(y) else "labels"
+        if kind == "pairs" and "alignments" in accepted and y.values is not None:
+            kind = "alignments"
         if kind not in accepted:
             # The catalogue imports the learners, so it is reached at call time.
             others = [
                 record.name
                 for record in similearn.catalog()
-                if kind in record.supervision and record.input_kind == self.description.input_kind
+                if kind in record.supervision and self.description.input_kind in record.input_kinds
             ]
             given = "a two-dimensional (multilabel) y" if kind == "multilabel" else kind
             raise ValueError(

@@ -7,6 +7,8 @@ from .bregman import BregmanDistance
 from .earth_movers import EarthMovers
 from .forest import ForestDistance
 from .function import FunctionMetric
+from .graphs.edit_distance import GraphEditDistance
+from .graphs.mixture import MixtureGraphDistance
 from .histogram import ChiSquared, SimplexMap
 from .inner_product import Bilinear, Cosine, LinearKernel, PolynomialKernel
 from .kernel_pca import KernelPCAMap
@@ -14,6 +16,8 @@ from .kernel_sum import KernelSum
 from .local import LocalMahalanobis, NearestMap
 from .mahalanobis import Euclidean, Mahalanobis
 from .mapped import Mapped
+from .mapping import NodeMapping
+from .mapping_distance import MappingDistance
 from .maps import BallMap, ColumnMap, FlatMap, SphereMap
 from .matrices import DiagonalPlusLowRank
 from .minkowski import Minkowski
@@ -21,6 +25,8 @@ from .multiview import MultiviewMahalanobis
 from .network import NetworkMap
 from .quadratic import QuadraticSimilarity
 from .rbf import RBFKernel
+from .series.dtw import DTW, ClassBandDTW
+from .series.linked import LinkedDistance
 from .strings.affine import NeedlemanWunsch, SmithWaterman
 from .strings.alignment import Alignment, Edit
 from .strings.edit_distance import EditDistance
@@ -32,14 +38,18 @@ from .strings.stochastic import StochasticEditDistance
 from .strings.unit_cost import Hamming, Levenshtein
 from .torch_map import TorchMap
 from .tree_map import TreeMap
+from .trees.edit_distance import Selkow, ZhangShasha
+from .trees.stochastic import StochasticSelkow, StochasticZhangShasha
 
 __all__ = [
+    "DTW",
     "Alignment",
     "BallMap",
     "Bilinear",
     "Bounded",
     "BregmanDistance",
     "ChiSquared",
+    "ClassBandDTW",
     "ColumnMap",
     "Cosine",
     "DiagonalPlusLowRank",
@@ -52,34 +62,43 @@ __all__ = [
     "FlatMap",
     "ForestDistance",
     "FunctionMetric",
+    "GraphEditDistance",
     "Hamming",
     "KernelPCAMap",
     "KernelSum",
     "Levenshtein",
     "LinearKernel",
+    "LinkedDistance",
     "LocalAlignmentKernel",
     "LocalMahalanobis",
     "Mahalanobis",
     "Mapped",
+    "MappingDistance",
     "Metric",
     "Minkowski",
     "MismatchKernel",
+    "MixtureGraphDistance",
     "MultiviewMahalanobis",
     "NearestMap",
     "NeedlemanWunsch",
     "NetworkMap",
+    "NodeMapping",
     "PackedHamming",
     "PolynomialKernel",
     "QuadraticSimilarity",
     "RBFKernel",
     "ScriptDistance",
+    "Selkow",
     "SignMap",
     "SimplexMap",
     "SmithWaterman",
     "SpectrumKernel",
     "SphereMap",
     "StochasticEditDistance",
+    "StochasticSelkow",
+    "StochasticZhangShasha",
     "SubsequenceKernel",
     "TorchMap",
     "TreeMap",
+    "ZhangShasha",
 ]

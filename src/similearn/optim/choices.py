@@ -79,6 +79,10 @@ class ChoicesBuilder:
     def link(self, weights: Any, *choices: Any, shared_by: Any = 1) -> None:
         """Each of these weights is the product of its choices, divided by `shared_by`."""
         self._factors[weights] = 1 / np.asarray(shared_by)
+        self.also_link(weights, *choices)
+
+    def also_link(self, weights: Any, *choices: Any) -> None:
+        """Multiply these weights by more choices, before or after `link`."""
         self._links += [np.reshape(np.broadcast_arrays(weights, c), (2, -1)) for c in choices]
 
     def build(self) -> Choices:

@@ -19,9 +19,19 @@ from similearn.metrics.strings.alphabet import check_strings
 from similearn.search import ReferenceIndex
 from similearn.search.listed import take_side
 from similearn.search.resolve import unwrap, whole_metric
+from similearn.structures.graph import check_graphs
+from similearn.structures.series import check_series
+from similearn.structures.tree import check_trees
 
 #: For each input kind, the check of a whole collection.
-CHECKS: dict[str, Any] = {"vector": check_vectors, "views": check_views, "string": check_strings}
+CHECKS: dict[str, Any] = {
+    "vector": check_vectors,
+    "views": check_views,
+    "string": check_strings,
+    "tree": check_trees,
+    "graph": check_graphs,
+    "series": check_series,
+}
 
 
 class MetricTask(BaseEstimator):
@@ -101,6 +111,8 @@ class MetricTask(BaseEstimator):
         """A copy that the caller cannot change, and that a model file can hold."""
         if self.metric_.input_kind == "vector":
             return read_only_copy(check_vectors(items))
+        if self.metric_.input_kind in ("tree", "graph", "series"):
+            return CHECKS[self.metric_.input_kind](items)
         return plain(items)
 
 

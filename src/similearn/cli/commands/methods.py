@@ -38,7 +38,7 @@ def run(
     if not (records := [r for r in catalog() if name is None or r.cls is class_named(name)]):
         raise ValueError(f"{name} is the race, and has no record of its own. Leave out --json.")
     for flag, wanted, offered in (
-        ("--input", input_kind, lambda record: (record.input_kind,)),
+        ("--input", input_kind, lambda record: record.input_kinds),
         ("--supervision", supervision, lambda record: record.supervision),
     ):
         choices = sorted({kind for record in catalog() for kind in offered(record)})
@@ -48,7 +48,10 @@ def run(
     if as_json:
         print_json(list(map(_as_data, records)))
         return
-    rows = [(r.name, r.family, r.input_kind, ", ".join(r.supervision), r.form) for r in records]
+    rows = [
+        (r.name, r.family, ", ".join(r.input_kinds), ", ".join(r.supervision), r.form)
+        for r in records
+    ]
     print_table(("method", "family", "input", "supervision", "form"), rows, n_text=5)
 
 

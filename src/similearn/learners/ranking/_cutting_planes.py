@@ -8,55 +8,16 @@ import numpy as np
 from similearn._utils.progress import Report, inner_step
 from similearn._utils.typing import Array
 from similearn.optim import convex
+from similearn.optim.cuts import Cuts
 from similearn.optim.descent import FactorDescent
 from similearn.optim.problem import Problem
-from similearn.optim.projections import onto_simplex, triangular_factor
+from similearn.optim.projections import triangular_factor
 from similearn.optim.solution import Solution
-from similearn.optim.terms import Tangent, Term, inner
+from similearn.optim.terms import Term, inner
 
 _ROUND, _MAX_CUTS = 10, 100
 #: Down to this `tol` the corners of the loss hardly matter. Below it, they stall L-BFGS.
 SMOOTH_ENOUGH = 1e-4
-
-
-class Cuts(Term):
-    """The largest of some planes below the loss, and of zero; smoothed as by `DualHinge`."""
-
-    def __init__(self, width: int) -> None:
-        self._offsets, self._slopes = np.zeros(1), np.zeros((1, width, width))
-        self._duals, self._width = np.ones(1), 0.1
-
-    def add(self, point: Array, tangent: Tangent) -> None:
-        """Past the limit, the oldest of the cuts that bear least makes room."""
-        kept = np.ones(len(self._duals), bool)
-        if len(kept) == _MAX_CUTS:
-            kept[1 + self._duals[1:].argmin()] = False
-        self._offsets = np.r_[self._offsets[kept], tangent.value - inner(tangent.slope, point)]
-        self._slopes = np.r_[self._slopes[kept], [tangent.slope]]
-        self._duals, self._width = np.r_[self._duals[kept], 0], max(self._width, 1e-3)
-
-    def _levels(self, point: Array) -> tuple[Array, Array]:
-        levels = self._offsets + np.tensordot(self._slopes, point.T @ point)
-        return levels, onto_simplex(self._duals + levels / self._width)
-
-    def __call__(self, point: Array) -> tuple[float, Array]:
-        levels, duals = self._levels(point)
-        value = duals @ levels - self._width / 2 * np.sum((duals - self._duals) ** 2)
-        return float(value), 2 * point @ np.tensordot(duals, self._slopes, 1)
-
-    def exact(self, point: Array) -> tuple[float, float]:
-        levels, duals = self._levels(point)
-        return float(levels.max()), float(levels.max() - duals @ levels)
-
-    def tangent(self, point: Array) -> Tangent:
-        value, slack = self.exact(point)
-        return Tangent(value, np.tensordot(self._levels(point)[1], self._slopes, 1), slack)
-
-    def advance(self, point: Array) -> None:
-        self._duals = self._levels(point)[1]
-
-    def sharpen(self) -> None:
-        self._width = max(self._width / 2, 1e-8)
 
 
 def solve(
@@ -89,10 +50,15 @@ def solve(
     bound = found.objective - found.duality_gap
 
     if tol < SMOOTH_ENOUGH:
-        cuts, probe, objective = Cuts(len(point.T)), point, problem.objective(point)
+        cuts, probe, objective = (
+            Cuts(len(point.T), np.ones(1), _MAX_CUTS),
+            point,
+            problem.objective(point),
+        )
         master = Problem([cuts, *penalties], scale=1.0, floor=1e-6)
         while not (converged := objective - bound <= tol * objective) and n_iter < max_iter:
-            cuts.add(probe, loss.tangent(probe))
+            value, slope, _ = loss.tangent(probe)
+            cuts.add(np.array([value - inner(slope, probe)]), slope[None])
             share = max(tol / 2, (objective - bound) / objective / 10)
             optimum = convex.solve(master, descent, point, 200, share, inner_step, prune=False)
             bound, n_iter = max(bound, optimum.objective - optimum.duality_gap), n_iter + 1

@@ -3,8 +3,7 @@
 import numpy as np
 
 from similearn._utils.typing import Array
-
-from ._tables import Habits
+from similearn.learners._edit_tables import Habits
 
 _COPIES = Habits(kept=1.0, changed=0.0, dropped=0.0, added=0.0)
 #: The states after the first take these roles in turn: to do anything, change, add, or drop.

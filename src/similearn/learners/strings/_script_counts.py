@@ -1,15 +1,14 @@
 """How often each operation occurs in the Levenshtein scripts of pairs."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from similearn._kernels.strings.slots import GAP
-from similearn._utils.memory import check_memory
+from similearn._utils.memory import check_memory, cut_by_work
 from similearn._utils.parallel import Workers
 from similearn._utils.typing import Array, Matrix
-from similearn.metrics.strings.base import cut_by_work
 from similearn.metrics.strings.operations import Operations
 from similearn.metrics.strings.script import script_work, scripts
 
@@ -19,13 +18,21 @@ from ._base import StringPairs
 _WORK_PER_BLOCK = 1_000_000
 
 
-def count_scripts(
-    training: StringPairs, symmetric: bool, n_jobs: Any
-) -> tuple[Operations, Array, Matrix]:
-    """The operations, the slots of those that occur, and the counts: a column for each of those.
+class Counts(NamedTuple):
+    """`matrix` has a row for each pair, and a column for each slot that occurs, table by table.
 
-    With `symmetric`, a row is the mean over both scripts of the pair and over their opposites.
+    For trees and graphs, each kind of element then has a column for the distances between matched
+    features, multiplied by its entry of `units`.
     """
+
+    #: For each kind of element, the operations and the slots of those that occur.
+    tables: list[tuple[Operations, Array]]
+    units: Array
+    matrix: Matrix
+
+
+def count_scripts(training: StringPairs, symmetric: bool, n_jobs: Any) -> Counts:
+    """With `symmetric`, a row is the mean over both scripts of the pair and their opposites."""
     pairs, size = training.pairs.indices, training.alphabet.unseen
     lengths = training.strings.lengths[pairs]
     most_entries = np.minimum(lengths.max(axis=1), size**2).sum() * (1 + 3 * symmetric)
@@ -52,8 +59,5 @@ def count_scripts(
     entries = counts.data, keys.searchsorted(counts.indices), counts.indptr
     codes = np.column_stack(np.divmod(keys, size))
     operations = Operations(training.alphabet.symbols, codes[(codes != GAP).all(axis=1)])
-    return (
-        operations,
-        operations.slots(*codes.T),
-        sparse.csr_array(entries, (len(pairs), len(keys))),
-    )
+    matrix = sparse.csr_array(entries, (len(pairs), len(keys)))
+    return Counts([(operations, operations.slots(*codes.T))], np.empty(0), matrix)

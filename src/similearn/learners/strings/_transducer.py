@@ -6,14 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from similearn._utils.fitting import all_or_nothing
-from similearn._utils.labels import Labels
 from similearn._utils.memory import check_memory
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_flag, check_option, check_real, is_auto
-from similearn.constraints import Pairs
-from similearn.learners.base import usable_pairs
+from similearn.learners._edits import START_COUNT, EMLearner
 from similearn.metrics import Levenshtein, StochasticEditDistance
 from similearn.metrics.strings.alphabet import String
 from similearn.metrics.strings.contexts import Contexts, annotate
@@ -23,29 +21,18 @@ from similearn.metrics.strings.references import PairBatch
 from similearn.metrics.strings.weights import Weights
 from similearn.optim.choices import ChoicesBuilder, DirichletChoices
 from similearn.optim.em import Factor, expectation_maximisation
-from similearn.search.mining import closest_of_own_class, listed_pairs
 
 from ._base import StringLearner, StringPairs
 
-EXEMPTIONS = {
-    "only dissimilar pairs": "it is a model of how similar strings differ",
-    "self pairs": "an unchanged string is evidence of how often symbols are kept",
-}
-# The start is written as counts, so many that no smoothing moves it.
-_START_COUNT = 1e4
 
-
-class TransducerLearner(StringLearner, ABC):
+class TransducerLearner(StringLearner, EMLearner, ABC):
     """A subclass says which choices its lattice's weights are made of."""
 
     alpha: Any
     smoothing: str
     per_symbol: bool
-    n_neighbors: int
-    max_iter: int
     tol: float
     warm_start: bool
-    n_jobs: int | None
     verbose: bool
     state_: list[Array]
 
@@ -88,12 +75,7 @@ class TransducerLearner(StringLearner, ABC):
             per_symbol=self.per_symbol,
         )
         self.state_ = [factor.state for factor in factors]
-        self.objective_curve_ = estimate.objectives / pairs.weights.sum()
-        self.objective_, self.n_iter_ = (
-            float(self.objective_curve_[-1]),
-            len(estimate.objectives) - 1,
-        )
-        self._warn_if_short(estimate.converged, self.n_iter_, self.max_iter)
+        self._record(estimate.objectives, estimate.converged, pairs)
         return self
 
     @abstractmethod
@@ -110,7 +92,7 @@ class TransducerLearner(StringLearner, ABC):
         builder = ChoicesBuilder(places.flat().size)
         self._add_choices(builder, operations, places)
         choices, is_bayes = builder.build(), self.smoothing == "bayes"
-        return [DirichletChoices(choices, _START_COUNT * choices.prior, self.alpha_, is_bayes)]
+        return [DirichletChoices(choices, START_COUNT * choices.prior, self.alpha_, is_bayes)]
 
     def _resume(self, factors: list[Factor]) -> None:
         if [factor.state.shape for factor in factors] != [state.shape for state in self.state_]:
@@ -124,21 +106,8 @@ class TransducerLearner(StringLearner, ABC):
     def _last_structure(self, training: StringPairs) -> tuple[Operations, Contexts | None]:
         return self._last_operations(training), self.metric_.contexts
 
-    def _pairs_of_labels(self, items: list[String], labels: Labels) -> Pairs:
-        k = int(min(self.n_neighbors, labels.sizes.max() - 1))
-        near = closest_of_own_class(Levenshtein(), items, labels, k, self.n_jobs)[1]
-        return listed_pairs(near, near[:, :0])
-
-    def _usable(self, pairs: Pairs, equal: Array) -> Pairs:
-        """Every similar pair. The others are not used, but may still show that y has a mistake."""
-        if not pairs.weights[pairs.similar & ~equal].any():
-            raise ValueError(
-                "Every similar pair joins two equal strings, so there are no edits to learn. Drop "
-                "the duplicates, raise n_neighbors, or give pairs that differ."
-            )
-        doubtful = ~(equal & pairs.similar)
-        usable_pairs(pairs.select(doubtful), equal[doubtful])
-        return pairs.select(pairs.similar & (pairs.weights > 0))
+    def _unit_metric(self, items: list[String]) -> Levenshtein:
+        return Levenshtein()
 
 
 def _places(n_slots: int, n_states: int, n_contexts: int) -> Weights:

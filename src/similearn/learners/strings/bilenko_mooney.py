@@ -3,13 +3,14 @@
 import numpy as np
 
 from similearn._utils.validation import check_flag
+from similearn.learners._edit_tables import add_tied, joint_prior, joint_ties
+from similearn.learners._edits import EM_EXEMPTIONS
 from similearn.learners.base import Description
 from similearn.metrics.strings.operations import Operations
 from similearn.metrics.strings.weights import Weights
 from similearn.optim.choices import ChoicesBuilder
 
-from ._tables import add_tied, joint_prior, joint_ties
-from ._transducer import EXEMPTIONS, TransducerLearner
+from ._transducer import TransducerLearner
 
 _PAIR, _DELETE, _INSERT, _END = range(4)
 _MIRROR = [_PAIR, _INSERT, _DELETE, _END]
@@ -76,7 +77,7 @@ class BilenkoMooney(TransducerLearner):
         global_optimum=False,
         cost="O(l²) a pair, for strings of length l",
         reference="Bilenko and Mooney (2003)",
-        exemptions=EXEMPTIONS,
+        exemptions=EM_EXEMPTIONS,
         priority=2,
     )
 

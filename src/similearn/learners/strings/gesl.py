@@ -11,18 +11,25 @@ from similearn._utils.memory import check_memory
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items
-from similearn._utils.validation import check_count, check_option, check_real, warn
+from similearn._utils.validation import check_count, check_flag, check_option, check_real, warn
 from similearn.constraints import Pairs
 from similearn.learners.base import Description, resolve_alpha
-from similearn.metrics import ScriptDistance
+from similearn.metrics import Levenshtein, MappingDistance, Metric, ScriptDistance, ZhangShasha
+from similearn.metrics.graphs.edit_distance import plain_graph_distance
+from similearn.metrics.mapping import MappingMetric
 from similearn.metrics.strings.alphabet import String, check_strings
-from similearn.metrics.strings.operations import EditTable, Operations
+from similearn.metrics.strings.operations import EditTable
 from similearn.metrics.strings.script import shorten
 from similearn.optim.count_costs import CountProblem, fit_costs
+from similearn.structures import Graph, Tree
+from similearn.structures.graph import check_graphs
+from similearn.structures.kinds import structure_kind
+from similearn.structures.tree import check_trees
 
 from ._base import StringLearner
 from ._extreme_pairs import extreme_pairs
-from ._script_counts import count_scripts
+from ._mapping_counts import count_mappings
+from ._script_counts import Counts, count_scripts
 
 _STRENGTH = 1e-5
 #: The e_C at which K_C is zero.
@@ -47,8 +54,15 @@ class GESL(StringLearner):
     large classes. With many small ones, as in spelling or record matching, edits can come to cost
     less than matches, and it ranks worse than Levenshtein: use `OncinaSebban` or `EditCRF` there.
 
+    The items may also be `Tree` or `Graph` objects, or NetworkX graphs. The script is then the best
+    mapping under `base`. Graphs get a table for nodes and one for edges and, as an extension of the
+    paper, a cost for each unit of distance between matched features.
+
     Parameters
     ----------
+    base : ZhangShasha, Selkow or GraphEditDistance, optional
+        For trees or graphs, the fixed distance that gives the scripts and the neighbours. By
+        default it is `ZhangShasha()`, or `GraphEditDistance` on features of unit spread.
     alpha : float or "auto", default="auto"
         α, the book's β; above zero. "auto" follows the size of the scripts, and fades with more
         strings.
@@ -68,7 +82,7 @@ class GESL(StringLearner):
     symmetric : bool, default=False
         Tie C to its transpose, and take the mean over a pair's scripts in both directions.
     max_length : int, optional
-        A length declared beforehand, for `bounds.uniform`. The metric ignores any later symbols.
+        For strings, a length declared beforehand for `bounds.uniform`. Later symbols are ignored.
     max_iter : int, default=5000
     tol : float, default=1e-3
         Stop when the duality gap is at most this share of the objective.
@@ -81,7 +95,7 @@ class GESL(StringLearner):
 
     Attributes
     ----------
-    metric_ : ScriptDistance
+    metric_ : ScriptDistance, or for trees and graphs MappingDistance
         e_C.
     threshold_ : float
         Midway between B₂ and B₁.
@@ -106,6 +120,7 @@ class GESL(StringLearner):
     description = Description(
         family="strings",
         input_kind="string",
+        also_takes=("tree", "graph"),
         supervision=("labels", "pairs"),
         form="edit",
         global_optimum=True,
@@ -122,6 +137,7 @@ class GESL(StringLearner):
     def __init__(
         self,
         *,
+        base: Any = None,
         alpha: float | str = "auto",
         margin: float = 0.15,
         pairs: str = "neighbors",
@@ -135,6 +151,7 @@ class GESL(StringLearner):
         n_jobs: int | None = -1,
         verbose: bool = False,
     ) -> None:
+        self.base = base
         self.alpha = alpha
         self.margin = margin
         self.pairs = pairs
@@ -150,20 +167,26 @@ class GESL(StringLearner):
 
     @all_or_nothing
     def fit(self, X: Items, y: Any) -> Self:
-        """Learn from strings, and their labels or `Pairs` of both signs."""
+        """Learn from strings, trees or graphs, and their labels or `Pairs` of both signs."""
         check_option(self.pairs, "pairs", ("neighbors", "all"))
         if self.n_candidates is not None:
             check_count(self.n_candidates, "n_candidates", minimum=2)
         margin = check_real(self.margin, "margin")
-        shape = ScriptDistance(symmetric=self.symmetric, max_length=self.max_length)
-        training = self._training_pairs(self._shortened(X), y, signs=(True, False))
-        operations, seen, counts = count_scripts(training, shape.symmetric, self.n_jobs)
+        check_flag(self.symmetric, "symmetric")
+        if self.base is None and structure_kind(X) is None:
+            training = self._training_pairs(self._shortened(X), y, signs=(True, False))
+            pairs, base = training.pairs, None
+            counted = count_scripts(training, self.symmetric, self.n_jobs)
+        else:
+            items = self._structures(X)
+            pairs, base = self._pairs_to_fit(items, y, (True, False)), self._base_for(items)
+            counted = count_mappings(items, pairs.indices, base, self.symmetric, self.n_jobs)
 
-        pairs = training.pairs
+        counts = counted.matrix
         weights = pairs.weights / pairs.weights.sum()
         strength = _STRENGTH * (weights @ counts.power(2)).sum()
-        n_strings = len(np.unique(pairs.indices))
-        self.alpha_ = resolve_alpha(self.alpha, strength, n_strings, 1, positive=True)
+        n_items = len(np.unique(pairs.indices))
+        self.alpha_ = resolve_alpha(self.alpha, strength, n_items, 1, positive=True)
         problem = CountProblem(
             counts=counts,
             signs=np.where(pairs.similar, 1.0, -1.0),
@@ -173,14 +196,13 @@ class GESL(StringLearner):
             ridge=self.alpha_,
         )
         is_warm = self.warm_start and hasattr(self, "metric_")
-        start = self._last_point(operations, seen) if is_warm else _start(problem, operations, seen)
+        start = self._last_point(counted, base) if is_warm else _start(problem, counted)
         bar = progress_bar(type(self).__name__, self.max_iter, show=self.verbose)
         with bar as report, Workers(1):
             optimum = fit_costs(problem, start, self.max_iter, self.tol, report, is_warm=is_warm)
         self._warn_if_short(optimum.converged, optimum.n_iter, self.max_iter)
 
-        table = self._completed(operations, seen, optimum.point[:-1])
-        self.metric_ = ScriptDistance(table, symmetric=self.symmetric, max_length=self.max_length)
+        self.metric_ = self._metric(counted, optimum.point[:-1], base)
         self.threshold_, self.n_iter_ = float(optimum.point[-1]), optimum.n_iter
         self.objective_, self.duality_gap_ = optimum.objective, optimum.duality_gap
         self.settings_ = plain_settings(self)
@@ -190,6 +212,8 @@ class GESL(StringLearner):
 
     def _shortened(self, X: Items) -> list[String]:
         strings = check_strings(X)
+        if self.max_length is not None:
+            check_count(self.max_length, "max_length")
         lengths = np.array([len(string) for string in strings])
         if self.max_length and (n_cut := np.sum(lengths > self.max_length)) > len(lengths) / 4:
             warn(
@@ -199,38 +223,75 @@ class GESL(StringLearner):
             )
         return shorten(strings, self.max_length)
 
-    def _pairs_of_labels(self, items: list[String], labels: Labels) -> Pairs:
+    def _structures(self, X: Items) -> list[Any]:
+        if not (self.base is None or isinstance(self.base, MappingMetric)):
+            raise TypeError(f"base must be an edit distance of trees or graphs; got {self.base!r}.")
+        if self.max_length is not None:
+            raise ValueError("max_length is for strings. Leave it out for trees and graphs.")
+        kind = structure_kind(X) if self.base is None else self.base.input_kind
+        return check_trees(X) if kind == "tree" else check_graphs(X)
+
+    def _base_for(self, items: list[Any]) -> Any:
+        if self.base is not None:
+            return self.base
+        if isinstance(items[0], Graph):
+            return plain_graph_distance(items, self.n_jobs)
+        return ZhangShasha(n_jobs=self.n_jobs) if isinstance(items[0], Tree) else Levenshtein()
+
+    def _pairs_of_labels(self, items: list[Any], labels: Labels) -> Pairs:
         if self.pairs == "all":
             rows = np.sort(labels.order)
             check_memory(
-                200 * len(rows) ** 2, f"All pairs of {len(rows)} strings", "Use pairs='neighbors'"
+                200 * len(rows) ** 2, f"All pairs of {len(rows)} items", "Use pairs='neighbors'"
             )
             indices = rows[np.argwhere(~np.eye(len(rows), dtype=bool))]
             return Pairs(indices, np.equal(*labels.codes[indices.T]), n_samples=len(items))
-        mined = extreme_pairs(items, labels, self.n_neighbors, self.n_candidates, self.n_jobs)
+        mined = extreme_pairs(
+            self._base_for(items), items, labels, self.n_neighbors, self.n_candidates, self.n_jobs
+        )
         if self.symmetric:
             return mined
         # Far partners tend to be long, so in one order only insertions would seem to tell classes.
         indices = np.vstack([mined.indices, mined.indices[:, ::-1]])
         return Pairs(indices, np.tile(mined.similar, 2), n_samples=len(items))
 
-    def _last_point(self, operations: Operations, seen: Array) -> Array:
-        return np.r_[self.metric_.costs.on(operations)[seen], self.threshold_]
+    def _last_point(self, counted: Counts, base: Any) -> Array:
+        last = self.metric_
+        if last.input_kind != ("string" if base is None else base.input_kind):
+            raise ValueError("The last fit was on other kinds of item. Set warm_start=False.")
+        tables = [last.costs] if base is None else [last.node_costs, last.edge_costs]
+        pieces = [
+            old.on(new)[seen] for old, (new, seen) in zip(tables, counted.tables, strict=False)
+        ]
+        weights = [] if base is None else [last.feature_weight, last.edge_feature_weight]
+        pieces += [[w / (unit or 1) for w, unit in zip(weights, counted.units, strict=False)]]
+        return np.concatenate([*pieces, [self.threshold_]])
 
-    def _completed(self, operations: Operations, seen: Array, costs: Array) -> EditTable:
+    def _metric(self, counted: Counts, costs: Array, base: Any) -> Metric:
         if not costs.any():
             warn(
                 "GESL's costs collapsed to zero: the similar pairs outweigh the dissimilar ones "
                 "in every operation. Lower margin, or check the labels."
             )
-        values = np.where(operations.is_match, 0.0, costs.max())
-        values[0], values[seen] = 0.0, costs
-        if self.symmetric:  # The optimum is so already, but for rounding.
-            values = (values + values[operations.mirror()]) / 2
-        return EditTable(operations, values)
+        *parts, weights = np.split(costs, np.cumsum([len(seen) for _, seen in counted.tables]))
+        tables = []
+        for (operations, seen), own in zip(counted.tables, parts, strict=True):
+            values = np.where(operations.is_match, 0.0, costs.max())
+            values[0], values[seen] = 0.0, own
+            if self.symmetric:  # The optimum is so already, but for rounding.
+                values = (values + values[operations.mirror()]) / 2
+            tables.append(EditTable(operations, values))
+        if base is None:
+            return ScriptDistance(tables[0], symmetric=self.symmetric, max_length=self.max_length)
+        named = zip(
+            ("feature_weight", "edge_feature_weight"), weights * counted.units, strict=False
+        )
+        return MappingDistance(base, *tables, **dict(named), symmetric=self.symmetric)
 
 
-def _start(problem: CountProblem, operations: Operations, seen: Array) -> Array:
+def _start(problem: CountProblem, counted: Counts) -> Array:
     """Unit costs, scaled to put the mean pair at the threshold."""
-    unit, threshold = 1.0 * ~operations.is_match[seen], np.mean(problem.thresholds)
-    return np.r_[unit * threshold / (problem.weights @ problem.counts @ unit), threshold]
+    edits = [~operations.is_match[seen] for operations, seen in counted.tables]
+    unit = np.concatenate([*edits, np.ones(len(counted.units))])
+    threshold = np.mean(problem.thresholds)
+    return np.r_[unit * threshold / (problem.weights @ problem.counts @ unit or 1), threshold]

@@ -1,12 +1,13 @@
 """The conditional memoryless transducer."""
 
+from similearn.learners._edit_tables import Habits, add_conditional_table
+from similearn.learners._edits import EM_EXEMPTIONS
 from similearn.learners.base import Description
 from similearn.metrics.strings.operations import Operations
 from similearn.metrics.strings.weights import Weights
 from similearn.optim.choices import ChoicesBuilder
 
-from ._tables import Habits, add_conditional_table
-from ._transducer import EXEMPTIONS, TransducerLearner
+from ._transducer import TransducerLearner
 
 
 class OncinaSebban(TransducerLearner):
@@ -76,7 +77,7 @@ class OncinaSebban(TransducerLearner):
         global_optimum=False,
         cost="O(l²) a pair, for strings of length l",
         reference="Oncina and Sebban (2006)",
-        exemptions=EXEMPTIONS,
+        exemptions=EM_EXEMPTIONS,
         priority=3,
         settings=({"per_symbol": True},),
     )

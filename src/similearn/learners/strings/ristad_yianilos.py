@@ -1,13 +1,14 @@
 """The joint memoryless transducer."""
 
 from similearn._utils.validation import check_flag
+from similearn.learners._edit_tables import add_tied, joint_prior, joint_ties
+from similearn.learners._edits import EM_EXEMPTIONS
 from similearn.learners.base import Description
 from similearn.metrics.strings.operations import Operations
 from similearn.metrics.strings.weights import Weights
 from similearn.optim.choices import ChoicesBuilder
 
-from ._tables import add_tied, joint_prior, joint_ties
-from ._transducer import EXEMPTIONS, TransducerLearner
+from ._transducer import TransducerLearner
 
 
 class RistadYianilos(TransducerLearner):
@@ -68,7 +69,7 @@ class RistadYianilos(TransducerLearner):
         global_optimum=False,
         cost="O(l²) a pair, for strings of length l",
         reference="Ristad and Yianilos (1998)",
-        exemptions=EXEMPTIONS,
+        exemptions=EM_EXEMPTIONS,
     )
 
     def __init__(

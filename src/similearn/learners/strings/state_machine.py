@@ -8,6 +8,8 @@ from scipy import sparse
 from similearn._utils.typing import Array, Seed
 from similearn._utils.validation import check_count, check_real
 from similearn.constraints import Pairs
+from similearn.learners._edit_tables import add_conditional_table
+from similearn.learners._edits import EM_EXEMPTIONS
 from similearn.learners.base import Description
 from similearn.metrics.strings.contexts import Contexts, check_rule
 from similearn.metrics.strings.lattice import MAX_STATES
@@ -20,8 +22,7 @@ from similearn.search.sampling import make_generator
 
 from ._base import StringPairs
 from ._roles import roles
-from ._tables import add_conditional_table
-from ._transducer import EXEMPTIONS, TransducerLearner
+from ._transducer import TransducerLearner
 
 _RIDGE = 12.0
 
@@ -101,7 +102,7 @@ class ConstrainedStateMachine(TransducerLearner):
         global_optimum=False,
         cost="O(l²s²) a pair, for length l and s states",
         reference="Boyer et al. (2009)",
-        exemptions=EXEMPTIONS,
+        exemptions=EM_EXEMPTIONS,
     )
 
     def __init__(

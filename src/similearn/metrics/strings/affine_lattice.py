@@ -7,11 +7,11 @@ import numpy as np
 from similearn._kernels.simd import aligned_zeros
 from similearn._kernels.strings.pair_lanes import LANES, Buffers, sum_scripts, wide_sums
 from similearn._utils.frozen import read_only_view
+from similearn._utils.memory import CELLS_PER_CALL, cut_by_work
 from similearn._utils.parallel import Workers
 from similearn._utils.typing import Array
 
 from .alignment import BOTH, QUERY_ONLY, REFERENCE_ONLY
-from .base import CELLS_PER_CALL, cut_by_work
 from .operations import Operations
 from .references import PairBatch
 from .weights import Weights

@@ -20,7 +20,7 @@ class Edit(NamedTuple):
     ----------
     kind : {"match", "substitution", "deletion", "insertion"}
     query, reference : symbols
-        "" is the gap.
+        "" is the gap. A `NodeMapping` has numbers here, and None for the gap.
     value : float
         The step's cost, or for an alignment score its score.
     """

@@ -3,12 +3,12 @@
 import itertools
 import sys
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from similearn._utils.frozen import read_only_view
 from similearn._utils.items import count
+from similearn._utils.ragged import Ragged
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import warn
 from similearn.constraints import TwoSided
@@ -71,42 +71,12 @@ def _check_string(item: Any, where: str) -> String:
     return tokens
 
 
-class Strings:
-    """Encoded strings, end to end: string k is `codes[starts[k] : starts[k + 1]]`."""
+class Strings(Ragged):
+    """Encoded strings, end to end."""
 
     def __init__(self, codes: Array, starts: Array) -> None:
-        self.codes, self.starts = read_only_view(codes, np.int32), read_only_view(starts, np.intp)
-
-    @classmethod
-    def of_lengths(cls, codes: Array, lengths: Any) -> Self:
-        return cls(codes, np.concatenate([[0], np.cumsum(lengths, dtype=np.intp)]))
-
-    @property
-    def lengths(self) -> Array:
-        return self.starts[1:] - self.starts[:-1]
-
-    @property
-    def arrays(self) -> tuple[Array, Array]:
-        """As kernels take them."""
-        return self.codes, self.starts
-
-    @property
-    def shape(self) -> tuple[int]:
-        return (len(self),)
-
-    def __len__(self) -> int:
-        return len(self.starts) - 1
-
-    def __getitem__(self, rows: Array | slice) -> Self:
-        first = self.starts[:-1][rows]
-        lengths = self.starts[1:][rows] - first
-        starts = np.r_[0, np.cumsum(lengths)]
-        places = np.arange(starts[-1]) + np.repeat(first - starts[:-1], lengths)
-        return type(self)(self.codes[places], starts)
-
-    def _stack_with(self, parts: Sequence[Self]) -> Self:
-        codes, lengths = zip(*((part.codes, part.lengths) for part in parts), strict=True)
-        return self.of_lengths(np.concatenate(codes), np.concatenate(lengths))
+        super().__init__(np.asarray(codes, np.int32), starts)
+        self.codes = self.entries
 
 
 class Alphabet:

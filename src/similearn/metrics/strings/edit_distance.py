@@ -8,13 +8,11 @@ import numpy as np
 from scipy.sparse.csgraph import csgraph_from_dense, floyd_warshall
 
 from similearn._kernels.strings.cheapest import edit_distances
-from similearn._utils.memory import check_memory
+from similearn._utils.memory import check_memory, cut_by_work
 from similearn._utils.typing import Array
-from similearn._utils.validation import check_real
 
-from .base import cut_by_work
 from .edit_metric import EditMetric
-from .operations import EditTable, Operations, as_edit_table
+from .operations import EditTable, Operations, as_cost_table
 from .references import PairBatch
 from .weights import Weights
 
@@ -51,17 +49,8 @@ class EditDistance(EditMetric):
         deletion: float = 1.0,
         substitution: float = 1.0,
     ) -> None:
-        self.costs = as_edit_table(
-            {} if costs is None else costs,
-            "costs",
-            match=0.0,
-            substitution=check_real(substitution, "substitution"),
-            insertion=check_real(insertion, "insertion"),
-            deletion=check_real(deletion, "deletion"),
-        )
+        self.costs = as_cost_table(costs, "costs", substitution, insertion, deletion)
         self.operations, values = self.costs.operations, self.costs.values
-        if values.min() < 0 or values[0] != 0:
-            raise ValueError("costs cannot be negative. For scores, use NeedlemanWunsch.")
         self._declare(symmetric=self.operations.is_symmetric(values))
 
     def cost_table(self, symbols: Iterable[Hashable] | None = None) -> Any:

@@ -12,12 +12,12 @@ from sklearn.utils import check_scalar
 
 from similearn._kernels.strings.subsequences import shared_neighbours, shared_subsequences
 from similearn._utils.items import concatenate
+from similearn._utils.memory import cut_by_work
 from similearn._utils.typing import Array, Items, Matrix
 from similearn._utils.validation import check_flag, check_real
 from similearn.metrics.base import Metric, Searcher
 
 from .alphabet import Alphabet, Strings
-from .base import cut_by_work
 from .normalized import Measured, NormalizableKernel
 from .unit_cost import Levenshtein
 

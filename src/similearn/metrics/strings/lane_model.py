@@ -7,10 +7,10 @@ from similearn._kernels.strings.lane_rows import LANES, LARGEST_COST
 from similearn._kernels.strings.scan import scan
 from similearn._kernels.strings.tree_search import CHUNK, search
 from similearn._utils.frozen import read_only_view
+from similearn._utils.memory import CELLS_PER_CALL, cut_by_work
 from similearn._utils.typing import Array
 
 from .alphabet import Strings
-from .base import CELLS_PER_CALL, cut_by_work
 from .operations import Operations
 from .prefix_tree import Candidates, Tree
 from .weights import Weights

@@ -7,11 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from similearn._kernels.simd import aligned_zeros, lane_count
-from similearn._utils.memory import BLOCK_ENTRIES
+from similearn._utils.memory import BLOCK_ENTRIES, cut_by_work
 from similearn._utils.typing import Array
 
 from .alphabet import Strings
-from .base import cut_by_work
 
 _PROFILE_ROWS = 128
 

@@ -8,14 +8,13 @@ from similearn._kernels.simd import aligned_zeros
 from similearn._kernels.strings import forward_backward
 from similearn._kernels.strings.cheapest import trace_rows
 from similearn._utils.frozen import read_only_view
-from similearn._utils.memory import check_memory, slices
+from similearn._utils.memory import CELLS_PER_CALL, check_memory, cut_by_work, slices
 from similearn._utils.parallel import Workers
 from similearn._utils.typing import Array
 
 from .affine_lattice import AffineWeights, counts_in_lanes, kinds_of, totals_in_lanes
 from .alignment import BOTH, QUERY_ONLY, REFERENCE_ONLY
 from .alphabet import Strings
-from .base import CELLS_PER_CALL, cut_by_work
 from .operations import Operations
 from .references import PairBatch, References
 from .weights import Weights

@@ -9,6 +9,7 @@ from similearn._kernels.strings.slots import GAP, Lookup
 from similearn._utils.frozen import Frozen, read_only_copy, read_only_view
 from similearn._utils.memory import check_memory
 from similearn._utils.typing import Array
+from similearn._utils.validation import check_real
 
 from .alphabet import Alphabet, check_strings
 
@@ -169,6 +170,25 @@ def as_edit_table(
     values = by_kind(operations, match, substitution, insertion, deletion)
     values[operations.slots(*codes.T)] = list(entries.values())
     return EditTable(operations, values)
+
+
+def as_cost_table(
+    given: Any, name: str, substitution: float, insertion: float, deletion: float
+) -> EditTable:
+    """`as_edit_table` for costs, which may be None and cannot be negative."""
+    table = as_edit_table(
+        {} if given is None else given,
+        name,
+        match=0.0,
+        substitution=check_real(substitution, "substitution"),
+        insertion=check_real(insertion, "insertion"),
+        deletion=check_real(deletion, "deletion"),
+    )
+    if (least := table.values.min()) < 0 or table.values[0] != 0:
+        raise ValueError(
+            f"{name} cannot be negative; got {least:g}. For scores of strings, use NeedlemanWunsch."
+        )
+    return table
 
 
 def by_kind(

@@ -8,14 +8,14 @@ import numpy as np
 from similearn._kernels.nearest import push_block
 from similearn._kernels.strings import script
 from similearn._kernels.strings.slots import GAP
-from similearn._utils.memory import check_memory, slices
+from similearn._utils.memory import CELLS_PER_CALL, check_memory, cut_by_work, slices
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_count, check_flag
 
 from .alignment import BOTH, QUERY_ONLY, REFERENCE_ONLY, Alignment
 from .alphabet import Alphabet, String, Strings, check_strings
-from .base import CELLS_PER_CALL, StringMetric, cut_by_work
-from .operations import as_edit_table
+from .base import StringMetric
+from .operations import as_cost_table
 
 _PAIRS_PER_CALL = 2**16
 # A product may round to more than the sum that it bounds.
@@ -62,16 +62,7 @@ class ScriptDistance(StringMetric):
     def __init__(
         self, costs: Any = None, *, symmetric: bool = False, max_length: int | None = None
     ) -> None:
-        self.costs = as_edit_table(
-            {} if costs is None else costs,
-            "costs",
-            match=0,
-            substitution=1,
-            insertion=1,
-            deletion=1,
-        )
-        if (least := self.costs.values.min()) < 0:
-            raise ValueError(f"costs cannot be negative; got {least:g}.")
+        self.costs = as_cost_table(costs, "costs", 1, 1, 1)
         self._declare(symmetric=check_flag(symmetric, "symmetric"))
         self.max_length = None if max_length is None else check_count(max_length, "max_length")
         operations, values = self.costs.operations, self.costs.values

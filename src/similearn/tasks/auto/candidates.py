@@ -56,7 +56,8 @@ class Needs:
 
     def are_met_by(self, learner: Any) -> bool:
         description = learner.description
-        kinds = ("string",) if learner._input_kind == "any" else (learner._input_kind,)
+        kinds = {"string" if learner._input_kind == "any" else learner._input_kind}
+        kinds |= {*description.also_takes, *["views"] * ("series" in kinds)}  # Both are 3-D arrays.
         inner = getattr(learner, "learner", None)
         return (
             (self.input_kind in kinds or (self.are_histograms and "histogram" in kinds))
@@ -100,7 +101,7 @@ def _variants(record: LearnerRecord, needs: Needs, share_units: bool) -> Iterato
     defaults, usual = record.cls().get_params(deep=False), {}
     settings = list(record.settings)
     is_favoured = record.priority >= _HIGH_PRIORITY
-    if "scale" in defaults and needs.input_kind != "string":
+    if "scale" in defaults and needs.input_kind not in ("string", "series"):
         usual["scale"] = None if share_units else "auto"
         if record.priority > _HIGH_PRIORITY and not needs.is_sparse:
             settings.append({"scale": "auto" if share_units else None})

@@ -17,23 +17,41 @@ from similearn._utils.validation import check_features, check_option, check_vect
 from similearn.constraints import TwoSided
 from similearn.evaluation import comparison_accuracy
 from similearn.learners._scaling import standardise_dense
-from similearn.metrics import Cosine, FlatMap, Levenshtein, Mahalanobis, Mapped, Metric
+from similearn.metrics import (
+    DTW,
+    Cosine,
+    FlatMap,
+    Levenshtein,
+    Mahalanobis,
+    Mapped,
+    Metric,
+    ZhangShasha,
+)
+from similearn.metrics.graphs.edit_distance import plain_graph_distance
 from similearn.metrics.maps import row_lengths
 from similearn.metrics.multiview import check_views
-from similearn.metrics.strings.alphabet import check_strings
+from similearn.structures.graph import check_graphs
+from similearn.structures.kinds import structure_kind
 
 _NAMES = {
     "standardised": "Euclidean, standardised",
     "euclidean": "Euclidean",
     "cosine": "cosine",
     "levenshtein": "Levenshtein",
+    "tree_edit": "tree edit distance",
+    "graph_edit": "graph edit distance",
+    "dtw": "DTW",
 }
+#: For the kinds of item that have no coordinates.
+_USUAL = {"string": "levenshtein", "tree": "tree_edit", "graph": "graph_edit", "series": "dtw"}
 
 
 def input_kind(X: Items) -> str:
     """What the items are, in the catalogue's words."""
     if isinstance(X, TwoSided):
         return input_kind(X.references)
+    if (kind := structure_kind(X)) is not None:
+        return kind
     if sparse.issparse(X) or hasattr(X, "columns") or not count(X):
         return "vector"
     head = take(X, slice(1)) if hasattr(X, "__getitem__") else np.asarray(X)[:1]
@@ -51,7 +69,7 @@ def usual_kind(X: Items) -> str:
     """What `kind="auto"` means for these items."""
     kind = input_kind(X)
     if kind != "vector":
-        return "levenshtein" if kind == "string" else "standardised"
+        return _USUAL.get(kind, "standardised")
     vectors = check_vectors(X.references if isinstance(X, TwoSided) else X)
     is_unit = vectors.shape[1] > 1 and np.allclose(row_lengths(vectors), 1, atol=1e-2)
     return "cosine" if sparse.issparse(vectors) or is_unit else "standardised"
@@ -62,10 +80,11 @@ class PlainMetric(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    kind : {"auto", "standardised", "euclidean", "cosine", "levenshtein"}, default="auto"
+    kind : str, default="auto"
         "standardised" is the Euclidean distance once each column has unit variance. "auto" is
-        that for dense rows, the cosine for sparse rows and those of length 1, and Levenshtein's
-        distance for strings.
+        that for dense rows, and "cosine" for sparse rows and those of length 1; "euclidean" is
+        never chosen. It is "levenshtein" for strings, "tree_edit" for `Tree` objects, "graph_edit"
+        for graphs, with features in units of their spread, and "dtw" for series of unequal lengths.
 
     Attributes
     ----------
@@ -88,9 +107,13 @@ class PlainMetric(TransformerMixin, BaseEstimator):
         self.kind_ = usual_kind(X) if self.kind == "auto" else self.kind
         for stale in ("n_features_in_", "feature_names_in_"):
             self.__dict__.pop(stale, None)
-        if self.kind_ == "levenshtein":
-            check_strings(X)
-            self.metric_: Metric = Levenshtein()
+        if self.kind_ == "graph_edit":
+            self.metric_: Metric = plain_graph_distance(check_graphs(X))
+        elif self.kind_ in _USUAL.values():
+            self.metric_ = {"levenshtein": Levenshtein, "tree_edit": ZhangShasha, "dtw": DTW}[
+                self.kind_
+            ]()
+            self.metric_._check_whole(X, "X")
         elif input_kind(X) == "views":
             flat = FlatMap(check_views(X).shape[1:])
             self.metric_ = Mapped([flat], self._on_vectors(flat.transform(X)))
@@ -102,8 +125,8 @@ class PlainMetric(TransformerMixin, BaseEstimator):
     def transform(self, X: Items) -> Matrix:
         """Vectors whose Euclidean distances rank as the metric does."""
         check_is_fitted(self)
-        if self.kind_ == "levenshtein":
-            raise TypeError("Levenshtein's distance has no coordinates.")
+        if self.kind_ in _USUAL.values():
+            raise TypeError(f"The metric ({_NAMES[self.kind_]}) has no coordinates.")
         metric = self.metric_
         if isinstance(metric, Mapped):
             X, metric = metric.features(X), metric.metric

@@ -1,0 +1,1 @@
+"""Matching the nodes of two graphs."""

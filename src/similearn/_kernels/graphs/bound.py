@@ -1,0 +1,110 @@
+"""A good mapping of two graphs, from assignment problems."""
+
+from similearn._kernels.compiler import helper, kernel
+from similearn._utils.typing import Array
+
+from .assignment import Work, assign
+from .problem import STOP, TARGET, Graph, Tables, first_half, total_gain
+
+#: Three matrices with an entry for each two nodes; a mapping; the work of `assign`.
+Scratch = tuple[Array, Array, Work]
+
+
+@kernel
+def assign_nodes(x: Graph, y: Graph, tables: Tables, scratch: Scratch, best: Array) -> float:
+    """Riesen and Bunke's mapping: each match also gains half of the best assignment of its edges.
+
+    Returns the assignment's own value, which no mapping's gain is below.
+    """
+    (matrices, trial, work), links = scratch, tables[3]
+    hopes = matrices[0]
+    for v in range(len(x[0])):
+        a = first_half(x, v)
+        p = x[2][v, STOP] - a
+        for w in range(len(y[0])):
+            b, local = first_half(y, w), 0.0
+            q = y[2][w, STOP] - b
+            if min(p, q) > 1:
+                local = assign(links, a, p, b, q, work, trial)
+            else:
+                for h in range(a, a + p):
+                    for k in range(b, b + q):
+                        local = min(local, links[h, k])
+            hopes[v, w] = tables[2][v, w] + local / 2
+    return assign(hopes, 0, len(x[0]), 0, len(y[0]), work, best)
+
+
+@helper
+def add_links(x: Graph, v: int, y: Graph, w: int, links: Array, share: float, out: Array) -> None:
+    """What a match of v and w adds to the gain of each match of their neighbours."""
+    for h in range(first_half(x, v), x[2][v, STOP]):
+        for k in range(first_half(y, w), y[2][w, STOP]):
+            out[x[3][h, TARGET], y[3][k, TARGET]] += share * links[h, k]
+
+
+@kernel
+def _descend(
+    x: Graph, y: Graph, tables: Tables, n_steps: int, scratch: Scratch, best: Array, least: float
+) -> float:
+    """Frank-Wolfe steps from the fractional mapping in the first matrix. Keeps the best corner."""
+    (matrices, corner, work), n, m = scratch, len(x[0]), len(y[0])
+    shares, slopes, corner_slopes = matrices[0], matrices[1], matrices[2]
+    gains, links = tables[2], tables[3]
+    for v in range(n):
+        for w in range(m):
+            slopes[v, w] = gains[v, w]
+    for v in range(n):
+        for w in range(m):
+            if shares[v, w]:
+                add_links(x, v, y, w, links, shares[v, w], slopes)
+    for _ in range(n_steps):
+        slope = assign(slopes, 0, n, 0, m, work, corner)
+        gain = total_gain(x, y, tables, corner)
+        if gain < least - 1e-12 * abs(least):
+            least = gain
+            for v in range(n):
+                best[v] = corner[v]
+        for v in range(n):
+            for w in range(m):
+                corner_slopes[v, w] = gains[v, w]
+        for v in range(n):
+            if corner[v] >= 0:
+                add_links(x, v, y, corner[v], links, 1.0, corner_slopes)
+        curvature = 0.0
+        for v in range(n):
+            for w in range(m):
+                slope -= slopes[v, w] * shares[v, w]
+                change = (corner[v] == w) - shares[v, w]
+                curvature += change * (corner_slopes[v, w] - slopes[v, w])
+        if slope >= -1e-3 * abs(least) / n:
+            break
+        step = -slope / curvature if curvature > -slope else 1.0
+        for v in range(n):
+            for w in range(m):
+                shares[v, w] += step * ((corner[v] == w) - shares[v, w])
+                slopes[v, w] += step * (corner_slopes[v, w] - slopes[v, w])
+    return least
+
+
+@kernel
+def refine(
+    x: Graph, y: Graph, tables: Tables, n_steps: int, scratch: Scratch, best: Array, floor: float
+) -> float:
+    """Improve the mapping `best`, unless it is at the `floor` already. Returns its gain."""
+    n, m, shares, trial = len(x[0]), len(y[0]), scratch[0][0], scratch[1]
+    least = total_gain(x, y, tables, best)
+    if n == m:  # So that a graph is at distance zero from itself.
+        for v in range(n):
+            trial[v] = v
+        gain = total_gain(x, y, tables, trial)
+        if gain <= least + 1e-12 * abs(least):
+            least = gain
+            for v in range(n):
+                best[v] = v
+    for from_centre in (True, False):
+        if n_steps and least > floor + 1e-12 * abs(floor):
+            for v in range(n):
+                for w in range(m):
+                    shares[v, w] = 1 / max(n, m) if from_centre else 1.0 * (best[v] == w)
+            least = _descend(x, y, tables, n_steps, scratch, best, least)
+    return least

@@ -1,0 +1,1 @@
+"""Dynamic programmes over pairs of trees."""

@@ -1,0 +1,1 @@
+"""Learned edit distances between graphs (the book's 7.2)."""

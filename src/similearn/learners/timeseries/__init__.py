@@ -1,0 +1,1 @@
+"""Learned distances between time series (the book's 7.3)."""

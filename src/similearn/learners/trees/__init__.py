@@ -1,0 +1,1 @@
+"""Learned edit distances between trees (the book's 7.2)."""
