@@ -36,7 +36,10 @@ from . import (
     ranking,
     scoring,
     semisupervised,
+    series,
     spelling,
+    structured_speed,
+    structures,
     text,
 )
 from .comparisons import BUILDERS, DATASETS, Entry
@@ -58,9 +61,9 @@ def parse_arguments() -> argparse.Namespace:
     suites = [*BUILDERS, "JSL", "accuracy", "clustering", "classifiers"]
     suites += ["adapter", "online", "text", "highdim", "nonlinear", "auto", "matching", "encoder"]
     suites += ["spelling", "edit-speed", "linkage", "chain-codes", "proteins", "planted"]
-    suites += [*SPECIAL_SETTINGS, "overheads"]
+    suites += [*SPECIAL_SETTINGS, "structures", "series", "structured-speed", "overheads"]
     with_sets = classifiers, adapter, text, spelling, linkage, chain_codes, proteins, nonlinear
-    with_sets += auto, matching, *SPECIAL_SETTINGS.values()
+    with_sets += auto, matching, structures, series, *SPECIAL_SETTINGS.values()
     lists = *(suite.SETS for suite in with_sets), *DATASETS.values()
     every_set = sorted(set(accuracy.SETS).union(*lists))
     parser.add_argument("data", type=Path, help="the folder that holds vectors/letter.csv.gz etc.")
@@ -159,6 +162,9 @@ def main() -> None:
         ("chain-codes", chain_codes, ()),
         ("proteins", proteins, ()),
         *((title, suite, (options.splits,)) for title, suite in SPECIAL_SETTINGS.items()),
+        ("structures", structures, (options.splits,)),
+        ("series", series, ()),
+        ("structured-speed", structured_speed, with_peers),
     ):
         names = [name for name in suite.SETS if name in options.sets]
         if title in options.only and names:

@@ -1,4 +1,4 @@
-"""One timing of a string peer, in its own environment: `edit_peer.py LIBRARY INPUT.json`.
+"""One timing of an edit peer, in its own environment: `edit_peer.py LIBRARY INPUT.json`.
 
 It prints the seconds of the work alone, and the values if it scores.
 """
@@ -49,6 +49,14 @@ def ocr_stringdist(task: dict) -> tuple[float, list]:
     began = time.perf_counter()
     values = [model.batch_distance(query, task["words"]) for query in task["queries"]]
     return time.perf_counter() - began, values
+
+
+def edist(task: dict) -> tuple[float, list]:
+    from edist.ted import standard_ted
+
+    began = time.perf_counter()
+    values = [[standard_ted(*x, *y) for y in task["trees"]] for x in task["trees"]]
+    return time.perf_counter() - began, np.array(values).tolist()
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ PEERS = {
     "maxwell": [["maxwell==0.2.6"]],
     "weighted-levenshtein": [["weighted-levenshtein==0.2.2", "numpy"]],
     "ocr-stringdist": [["ocr-stringdist==1.1.1", "numpy"]],
+    "edist": [["edist==1.2.2"]],
     "recordlinkage": [["recordlinkage==0.16"]],
     "torch": [["torch==2.13.0", "numpy"]],
 }

@@ -12,8 +12,7 @@ import similearn as sl
 from similearn.metrics import ChiSquared, EarthMovers, Euclidean
 
 from . import adaptation
-from .tables import print_row
-from .tuning import draw_by_class, print_paired
+from .tuning import draw_by_class, print_paired, print_seconds
 
 #: The file, the side of an image, the side of a bin, and the value of a blank pixel.
 _IMAGES = {"usps": ("usps.npz", 16, 2, -1), "fashion": ("fashion_mnist.npz", 28, 4, 0)}
@@ -89,7 +88,4 @@ def report(names: list[str], folder: Path, n_splits: int) -> None:
         if runs := {name: measure(name, folder, n_splits, own) for name, own in seconds.items()}:
             title = f"3-NN error, % (gain over {baseline})"
             print_paired(title, runs, baseline, lower_is_better=True)
-            for label in next(iter(seconds.values())):
-                print_row(
-                    f"{label}, longest fit, s", *(f"{s[label]:.1f}" for s in seconds.values())
-                )
+            print_seconds(list(seconds.values()))

@@ -48,3 +48,14 @@ def print_paired(
             paired_cell(t[method], t[baseline], lower_is_better=lower_is_better) for t in tables
         ]
         print_row(method, *cells)
+
+
+def row_errors(classifiers: dict[str, Any], X: Any, y: np.ndarray) -> list[dict[str, float]]:
+    """For `print_paired` on one split: a run for each test row."""
+    wrong = {label: 100.0 * (own.predict(X) != y) for label, own in classifiers.items()}
+    return [dict(zip(wrong, row, strict=True)) for row in zip(*wrong.values(), strict=True)]
+
+
+def print_seconds(columns: list[dict[str, float]]) -> None:
+    for label in columns[0]:
+        print_row(f"{label}, longest fit, s", *(f"{own[label]:.1f}" for own in columns))

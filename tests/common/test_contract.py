@@ -73,8 +73,14 @@ def test_record_is_complete(record):
 def test_learns_from_what_it_declares_and_refuses_the_rest(record, kind, planted):
     X, labels = planted()
     y = SUPERVISION_FACTORIES[kind](labels)
+    if kind == "alignments" and kind not in record.supervision:
+        pytest.skip("to other learners they are similar pairs")
     if kind not in record.supervision:
-        peers = [other for other in sl.catalog() if other.input_kind == record.input_kind]
+        peers = [
+            other
+            for other in sl.catalog()
+            if record.cls.description.input_kind in other.input_kinds
+        ]
         able = [other.name for other in peers if kind in other.supervision]
         with pytest.raises(ValueError, match=able[0] if able else "No learner"):
             make(record).fit(X, y)
@@ -83,7 +89,7 @@ def test_learns_from_what_it_declares_and_refuses_the_rest(record, kind, planted
     test = planted(seed=1)
     baseline = accuracy(plain_metric(X), X, labels, *test)
     assert fitted_accuracy(learner, X, labels, *test) > max(0.85, baseline + 0.2)
-    assert 0.7 < learner.score(X, y) <= 1
+    assert 0.7 < learner.score(X, labels if kind == "alignments" else y) <= 1
 
 
 def test_fitted_state(record, data):
@@ -137,7 +143,8 @@ def test_repeatable_and_copyable(record, data, tmp_path):
 
 
 def test_threads_do_not_change_the_result(record, planted):
-    X, labels = planted(n=60 if record.form == "earth_movers" else 1500, n_noise=80)
+    is_slow = record.form == "earth_movers" or record.input_kind in ("tree", "graph", "series")
+    X, labels = planted(n=60 if is_slow else 1500, n_noise=80)
     y = SUPERVISION_FACTORIES[record.supervision[0]](labels)
     if "n_jobs" not in record.cls().get_params():
         pytest.skip("starts no threads")
@@ -263,6 +270,8 @@ def test_bad_parameters_are_named(record, data, name, value):
 @pytest.mark.filterwarnings("ignore:.*(kept its|collapsed to (zero|one)):similearn.DataWarning")
 def test_alpha_regularises_and_auto_fades(record, planted):
     require(record.cls(), "alpha")
+    if "alignments" in record.supervision:
+        pytest.skip("its own tests tune alpha")
     (X, y), test = planted(), planted(seed=1)
     weak = 1e-4 if record.family == "classifiers" else 0.1  # Their loss is a mean, not a sum.
     free, stiff = (make(record, alpha=alpha).fit(X, y) for alpha in (weak, 1e6))
@@ -273,7 +282,8 @@ def test_alpha_regularises_and_auto_fades(record, planted):
         assert stiff.score(*test) < free.score(*test) - 0.1
     if record.name == "QueryAdapter":  # Held-out queries choose its alpha.
         return
-    sizes = (60, 300) if record.form == "earth_movers" else (300, 1500)
+    is_slow = record.form == "earth_movers" or record.input_kind in ("tree", "graph")
+    sizes = (60, 300) if is_slow else (300, 1500)
     few, many = (make(record).fit(*planted(n=n)).alpha_ / n for n in sizes)
     assert many < few
 

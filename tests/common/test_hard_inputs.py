@@ -364,6 +364,8 @@ def test_unlabelled_rows(record, learner, missing, planted):
 
 
 def test_row_order(record, planted):
+    if "labels" not in record.supervision:
+        pytest.skip("does not take labels")
     if "row order" in record.exemptions:
         pytest.skip(record.exemptions["row order"])
     X, y = planted()

@@ -63,6 +63,8 @@ def test_pair_of_an_item_with_itself(record, case, sign):
     learner, X, pairs = case
     expected = learner.fit(X, pairs).metric_.pairwise(X)
     if sign and "self pairs" in record.exemptions:
+        if "zero_diagonal" in learner.get_params():
+            expected = learner.set_params(zero_diagonal=False).fit(X, pairs).metric_.pairwise(X)
         assert (
             learner.fit(X, with_extra(pairs, [[3, 3]], [sign])).metric_(X[3], X[3]) < expected[3, 3]
         )

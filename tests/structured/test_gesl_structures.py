@@ -73,10 +73,9 @@ def test_unit_costs_give_the_base_back(base):
 
 def test_on_chains_it_learns_what_it_does_on_strings():
     X, y = planted_strings(n=45, n_noise=1)
-    trees, strings = (sl.GESL(tol=1e-5).fit(items, y) for items in ([*map(chain, X)], X))
-    assert_allclose(
-        trees.metric_.pairwise([*map(chain, X)]), strings.metric_.pairwise(X), atol=0.02
-    )
+    chains = [chain(word[::-1]) for word in X]  # Ties are settled from the root, or the end.
+    trees, strings = (sl.GESL(tol=1e-5).fit(items, y) for items in (chains, X))
+    assert_allclose(trees.metric_.pairwise(chains), strings.metric_.pairwise(X), atol=1e-3)
 
 
 @pytest.mark.parametrize("planted", [planted_trees, planted_graphs])

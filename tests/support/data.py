@@ -56,11 +56,11 @@ def planted_trees(n=150, n_noise=4, n_classes=3, seed=0):
 
 
 def planted_graphs(n=150, n_noise=4, n_classes=3, seed=0):
-    """A path whose first label, one of four synonyms, tells the class. All else is noise."""
+    """A path whose first label, one of four synonyms, tells the class. The others are noise."""
     rng, y = np.random.default_rng(seed), np.arange(n) % n_classes
     letters = 4 * y[:, None] + rng.integers(4, size=(n, 1))
     labels = np.c_[letters, 100 + rng.integers(4, size=(n, 3))]
-    features = rng.normal(size=(n, 4, 2)) * [0.3, 3]
+    features = rng.normal(size=(n, 4, 2)) * [0.1, 1] + [[0, 0], [2, 0], [4, 0], [6, 0]]
     path = [[0, 1], [1, 2], [2, 3]]
     graphs = [
         sl.Graph(path, labels=own, features=points, edge_labels=rng.integers(2, size=3))
@@ -116,7 +116,6 @@ PENALISE_NORM = PENALISE_RANK | {
     "TML",
     "EMDL",
     "WARPMetric",
-    "MLTSA",
 }
 ITEM_FACTORIES = {
     "vector": planted,

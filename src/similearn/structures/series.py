@@ -12,7 +12,9 @@ from ._checks import each_item
 def as_series(item: Any) -> Array:
     try:
         steps = np.asarray(item)
-        steps = steps.astype(np.float64, casting="unsafe" if steps.dtype == object else "same_kind")
+        steps = steps.astype(
+            np.float64, "C", casting="unsafe" if steps.dtype == object else "same_kind"
+        )
     except (TypeError, ValueError):
         steps = np.float64(0)  # type: ignore[assignment]
     if steps.ndim not in (1, 2):

@@ -6,6 +6,8 @@ on the hundreds of tiny problems in one pair of graphs.
 
 import math
 
+import numpy as np
+
 from similearn._kernels.compiler import kernel
 from similearn._utils.typing import Array
 
@@ -32,14 +34,15 @@ def assign(gains: Array, top: int, n: int, side: int, m: int, work: Work, partne
         i, j, reached, n_waiting = start, 0, 0.0, n_columns
         while i >= 0:
             least, place, base = math.inf, 0, reached - row_prices[i]
-            for k in range(n_waiting):
-                j = waiting[k]
+            line = gains[top:, side + i] if flipped else gains[top + i, side:]
+            for k in range(n_waiting):  # Without branches, which would be hard to predict.
+                column = np.uintp(waiting[k])
                 # An entry above zero is as good as leaving its row and column out.
-                gain = min(gains[top + j, side + i] if flipped else gains[top + i, side + j], 0.0)
-                if base + gain - prices[j] < lengths[j]:
-                    lengths[j], sources[j] = base + gain - prices[j], i
-                if lengths[j] < least or (lengths[j] == least and owners[j] < 0):
-                    least, place = lengths[j], k
+                length, known = base + min(line[column], 0.0) - prices[column], lengths[column]
+                sources[column] = i if length < known else sources[column]
+                lengths[column] = length = min(length, known)
+                is_better = (length < least) | ((length == least) & (owners[column] < 0))
+                least, place = min(length, least), k if is_better else place
             reached, j, n_waiting = least, waiting[place], n_waiting - 1
             waiting[place], waiting[n_waiting], i = waiting[n_waiting], j, owners[j]
         row_prices[start] += reached

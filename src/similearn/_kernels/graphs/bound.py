@@ -10,6 +10,28 @@ from .problem import STOP, TARGET, Graph, Tables, first_half, total_gain
 Scratch = tuple[Array, Array, Work]
 
 
+@helper
+def _row_of_three(links: Array, h: int, exists: bool, b: int, q: int) -> tuple[float, float, float]:
+    return (
+        links[h, b] if exists and q > 0 else 0.0,
+        links[h, b + 1] if exists and q > 1 else 0.0,
+        links[h, b + 2] if exists and q > 2 else 0.0,
+    )
+
+
+@helper
+def _assign_three(links: Array, a: int, p: int, b: int, q: int) -> float:
+    """The commonest degrees, padded with zeros, by trying all six assignments."""
+    r = _row_of_three(links, a, p > 0, b, q)
+    s = _row_of_three(links, a + 1, p > 1, b, q)
+    t = _row_of_three(links, a + 2, p > 2, b, q)
+    return min(
+        r[0] + min(s[1] + t[2], s[2] + t[1]),
+        r[1] + min(s[0] + t[2], s[2] + t[0]),
+        r[2] + min(s[0] + t[1], s[1] + t[0]),
+    )
+
+
 @kernel
 def assign_nodes(x: Graph, y: Graph, tables: Tables, scratch: Scratch, best: Array) -> float:
     """Riesen and Bunke's mapping: each match also gains half of the best assignment of its edges.
@@ -22,41 +44,39 @@ def assign_nodes(x: Graph, y: Graph, tables: Tables, scratch: Scratch, best: Arr
         a = first_half(x, v)
         p = x[2][v, STOP] - a
         for w in range(len(y[0])):
-            b, local = first_half(y, w), 0.0
+            b = first_half(y, w)
             q = y[2][w, STOP] - b
-            if min(p, q) > 1:
+            if max(p, q) > 3:
                 local = assign(links, a, p, b, q, work, trial)
             else:
-                for h in range(a, a + p):
-                    for k in range(b, b + q):
-                        local = min(local, links[h, k])
+                local = _assign_three(links, a, p, b, q)
             hopes[v, w] = tables[2][v, w] + local / 2
     return assign(hopes, 0, len(x[0]), 0, len(y[0]), work, best)
 
 
 @helper
-def add_links(x: Graph, v: int, y: Graph, w: int, links: Array, share: float, out: Array) -> None:
+def add_links(x: Graph, v: int, y: Graph, w: int, links: Array, out: Array) -> None:
     """What a match of v and w adds to the gain of each match of their neighbours."""
     for h in range(first_half(x, v), x[2][v, STOP]):
         for k in range(first_half(y, w), y[2][w, STOP]):
-            out[x[3][h, TARGET], y[3][k, TARGET]] += share * links[h, k]
+            out[x[3][h, TARGET], y[3][k, TARGET]] += links[h, k]
 
 
 @kernel
 def _descend(
     x: Graph, y: Graph, tables: Tables, n_steps: int, scratch: Scratch, best: Array, least: float
 ) -> float:
-    """Frank-Wolfe steps from the fractional mapping in the first matrix. Keeps the best corner."""
+    """Frank-Wolfe steps from sharing each node out evenly. Keeps the best corner."""
     (matrices, corner, work), n, m = scratch, len(x[0]), len(y[0])
     shares, slopes, corner_slopes = matrices[0], matrices[1], matrices[2]
-    gains, links = tables[2], tables[3]
+    gains, links, even = tables[2], tables[3], 1 / max(n, m)
     for v in range(n):
         for w in range(m):
-            slopes[v, w] = gains[v, w]
-    for v in range(n):
-        for w in range(m):
-            if shares[v, w]:
-                add_links(x, v, y, w, links, shares[v, w], slopes)
+            shares[v, w], slopes[v, w] = even, gains[v, w]
+    for h in range(len(x[3])):
+        row, theirs = slopes[x[3][h, TARGET]], y[3]
+        for k in range(len(theirs)):
+            row[theirs[k, TARGET]] += even * links[h, k]
     for _ in range(n_steps):
         slope = assign(slopes, 0, n, 0, m, work, corner)
         gain = total_gain(x, y, tables, corner)
@@ -69,7 +89,7 @@ def _descend(
                 corner_slopes[v, w] = gains[v, w]
         for v in range(n):
             if corner[v] >= 0:
-                add_links(x, v, y, corner[v], links, 1.0, corner_slopes)
+                add_links(x, v, y, corner[v], links, corner_slopes)
         curvature = 0.0
         for v in range(n):
             for w in range(m):
@@ -91,7 +111,7 @@ def refine(
     x: Graph, y: Graph, tables: Tables, n_steps: int, scratch: Scratch, best: Array, floor: float
 ) -> float:
     """Improve the mapping `best`, unless it is at the `floor` already. Returns its gain."""
-    n, m, shares, trial = len(x[0]), len(y[0]), scratch[0][0], scratch[1]
+    n, m, trial = len(x[0]), len(y[0]), scratch[1]
     least = total_gain(x, y, tables, best)
     if n == m:  # So that a graph is at distance zero from itself.
         for v in range(n):
@@ -101,10 +121,6 @@ def refine(
             least = gain
             for v in range(n):
                 best[v] = v
-    for from_centre in (True, False):
-        if n_steps and least > floor + 1e-12 * abs(floor):
-            for v in range(n):
-                for w in range(m):
-                    shares[v, w] = 1 / max(n, m) if from_centre else 1.0 * (best[v] == w)
-            least = _descend(x, y, tables, n_steps, scratch, best, least)
+    if n_steps and least > floor + 1e-12 * abs(floor):
+        return _descend(x, y, tables, n_steps, scratch, best, least)
     return least

@@ -99,6 +99,6 @@ def search(
         if w < m:
             chosen[v], taken[w] = w, 1
             totals[depth + 1] += gains[depth, v, w]
-            add_links(x, v, y, w, links, 1.0, gains[depth + 1])
+            add_links(x, v, y, w, links, gains[depth + 1])
         depth += 1
         tried[depth] = -1

@@ -125,11 +125,13 @@ def set_up(
         for w in range(len(y[0])):
             loops = _edge_gain(x, x[2][v, LOOP], y, y[2][w, LOOP], tables, summed)
             gains[v, w] = tables[0][v, w] - x[0][v, GAP_COST] - y[0][w, GAP_COST] + loops
-    for h in range(len(x[3])):
-        for k in range(len(y[3])):
-            forward = _edge_gain(x, x[3][h, FORWARD], y, y[3][k, FORWARD], tables, summed)
-            backward = _edge_gain(x, x[3][h, BACKWARD], y, y[3][k, BACKWARD], tables, summed)
-            links[h, k] = forward + backward
+    ours, theirs = x[3], y[3]
+    for h in range(len(ours)):
+        e, back, row = ours[h, FORWARD], ours[h, BACKWARD], links[h]
+        for k in range(len(theirs)):
+            row[k] = _edge_gain(x, e, y, theirs[k, FORWARD], tables, summed)
+        for k in range(len(theirs) if back >= 0 else 0):
+            row[k] += _edge_gain(x, back, y, theirs[k, BACKWARD], tables, summed)
     return unmatched
 
 

@@ -85,6 +85,8 @@ class Expectation:
     def _uses(self, kind: int, chances: Array) -> Uses:
         codes, block, best = self._training.codes[kind], self._blocks[kind], self._kept[kind]
         both = (best.query >= 0) & (best.reference >= 0)
+        likely = chances > 1e-12  # The others would only slow the M-step.
+        block, chances = Script(*(column[likely] for column in block)), chances[likely]
         places = np.r_[block.query, best.query[both]], np.r_[block.reference, best.reference[both]]
         weights = np.r_[
             self._weights[self._is_summed][block.pairs] * chances,

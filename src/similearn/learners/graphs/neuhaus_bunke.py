@@ -43,7 +43,7 @@ class NeuhausBunkeGraphEdit(EMLearner):
 
     Parameters
     ----------
-    n_gaussians : int, default=4
+    n_gaussians : int, default=8
         In each mixture.
     conditional : bool, default=True
         Divide by the model's own density of the reference. Otherwise the distance favours
@@ -100,7 +100,7 @@ class NeuhausBunkeGraphEdit(EMLearner):
     def __init__(
         self,
         *,
-        n_gaussians: int = 4,
+        n_gaussians: int = 8,
         conditional: bool = True,
         alpha: float | str = "auto",
         n_neighbors: int = 3,

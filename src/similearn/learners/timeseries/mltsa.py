@@ -27,13 +27,13 @@ from similearn.optim.cuts import Cuts
 from similearn.optim.descent import FactorDescent
 from similearn.optim.penalties import Frobenius
 from similearn.optim.problem import Problem
-from similearn.optim.projections import triangular_factor
+from similearn.optim.projections import psd_factor, triangular_factor
 from similearn.optim.solution import Solution
 
 from ._base import WarpingLearner
 
 _LOSSES = {"area": (AREA, area_loss), "hamming": (HAMMING, hamming_loss)}
-_MAX_CUTS = 40
+_MAX_CUTS, _STRENGTH = 40, 0.1
 
 
 class MLTSA(WarpingLearner):
@@ -64,7 +64,7 @@ class MLTSA(WarpingLearner):
         Whether to standardise each channel first. The metric still takes the series as they are.
     max_iter : int, default=200
         The most passes, each of which aligns every pair.
-    tol : float, default=1e-2
+    tol : float, default=1e-3
         The fit ends when the duality gap is within this share of the objective.
     n_jobs : int, default=-1
         Threads; -1 is every core. The result does not depend on it.
@@ -105,7 +105,7 @@ class MLTSA(WarpingLearner):
         alpha: float | str = "auto",
         scale: str | None = "auto",
         max_iter: int = 200,
-        tol: float = 1e-2,
+        tol: float = 1e-3,
         n_jobs: int | None = -1,
         verbose: bool = False,
     ) -> None:
@@ -169,27 +169,30 @@ class MLTSA(WarpingLearner):
         cuts, ridge = Cuts(width, weights, _MAX_CUTS), Frobenius(self.alpha_ * unit**2 / worst / 2)
         master, descent = Problem([cuts, ridge], scale=1.0), FactorDescent(None, least_size=0.1)
         cuts.add(losses / worst, slopes * unit / worst)
-        best, least, bound, n_iter = np.zeros((width, width)), weights @ losses / worst, 0.0, 0
-        model = np.eye(width)
-        while least - bound > self.tol * least and n_iter < self.max_iter:
-            share = max(self.tol / 4, (least - bound) / least / 20)
-            optimum = convex.solve(master, descent, model, 300, share, inner_step, prune=False)
-            model, n_iter = optimum.point, n_iter + 1
-            bound = max(bound, optimum.objective - optimum.duality_gap)
-            # The model's optimum is far off while it has few cuts, so the next are taken part way.
-            probe = triangular_factor(np.vstack([best, model]) / np.sqrt(2))
+        # The least of the first cuts' mean. W = 0 would be within tol for a large α, and useless.
+        falling = psd_factor(-np.tensordot(weights, slopes, 1) * unit / worst)
+        best = model = probe = falling / np.sqrt(
+            max(2 * ridge.alpha, np.sum((falling.T @ falling) ** 2))
+        )
+        least, bound, n_iter = np.inf, 0.0, 0
+        while True:
             losses, slopes = hinges.planes(probe * np.sqrt(unit))
             cuts.add(losses / worst, slopes * unit / worst)
             if (value := master.objective(probe)) < least:
                 best, least = probe, value
+            share = max(self.tol / 4, (1 - bound / least) / 20 if least else 0)
+            optimum = convex.solve(master, descent, model, 300, share, inner_step, prune=False)
+            model, n_iter = optimum.point, n_iter + 1
+            bound = max(bound, optimum.objective - optimum.duality_gap)
             report("objective", least * worst)
+            if least - bound <= self.tol * least or n_iter == self.max_iter:
+                break
+            # The model's optimum is far off while it has few cuts, so the next are taken part way.
+            probe = triangular_factor(np.vstack([best, model]) / np.sqrt(2))
         gap = max(least - bound, 0.0)
         return Solution(
             best * np.sqrt(unit), least * worst, gap * worst, n_iter, gap <= self.tol * least
         )
-
-
-_STRENGTH = 0.01
 
 
 class _Hinges:

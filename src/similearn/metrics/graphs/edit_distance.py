@@ -21,10 +21,10 @@ class GraphEditDistance(GraphMetric):
     the two vectors of features. An item is a `Graph`, or a NetworkX graph.
 
     The problem is NP-hard. Small graphs get the exact value, by branch and bound. Larger ones get
-    an upper bound, the true cost of a good mapping. That starts as the best assignment of the
-    nodes, each with half the cost of its edges (Riesen and Bunke), and is improved by Frank-Wolfe
-    steps on the quadratic problem (Bougleux et al.). The bound is symmetric if the costs are, and
-    zero between equal graphs, but it depends on how the nodes are numbered.
+    an upper bound, the true cost of a good mapping. That is the best of several assignments of the
+    nodes: one in which each has half the cost of its edges (Riesen and Bunke), and those met by
+    Frank-Wolfe steps on the quadratic problem (Bougleux et al.). The bound is symmetric if the
+    costs are, and zero between equal graphs, but it depends on how the nodes are numbered.
 
     Parameters
     ----------
@@ -42,7 +42,7 @@ class GraphEditDistance(GraphMetric):
     max_exact_nodes : int, default=9
         At most 14. Each further node takes about three times as long.
     n_refinements : int, default=10
-        The most Frank-Wolfe steps from each of two starts. 0 keeps the first assignment.
+        The most Frank-Wolfe steps. With 0, the mapping is Riesen and Bunke's.
     n_jobs : int, default=-1
         Threads for `pairwise` and `paired`; -1 is every core. A search has its own.
 

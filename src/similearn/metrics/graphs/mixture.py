@@ -39,8 +39,8 @@ class Gaussians(Frozen):
 
     def whitened(self, points: Array, columns: slice = slice(None)) -> Array:
         """For each point and part, what these columns add to the whitened difference."""
-        gaps = points[:, None] - self.means[:, columns]
-        return np.einsum("nkj,kij->nki", gaps, self.whiteners[:, :, columns])
+        gaps = points - self.means[:, None, columns]
+        return (gaps @ self.whiteners[:, :, columns].mT).transpose(1, 0, 2)
 
     def log_parts(self, points: Array) -> Array:
         return self.offsets - np.sum(self.whitened(points) ** 2, axis=2)
