@@ -20,7 +20,7 @@ N_TREES, N_GRAPHS, N_PEER_PAIRS = 300, 90, 270
 
 
 def report_warping(names: list[str], folder: Path, repeats: int) -> None:
-    """The peer fills only half of the matrix, and is given no handicap for that."""
+    """Both fill half of the matrix, and mirror it."""
     columns = "dtaidistance, ms", "`pairwise`, ms", "ratio", "largest difference", "`top_k`, ms"
     print_header("DTW", "data", "band", *columns, n_text=2)
     for name in names:

@@ -63,6 +63,16 @@ class ListedMetric(Metric):
             limits = np.full(len(queries), np.inf)
             return self._block(queries, references, slice(0, len(references)), limits, workers)
 
+    def _symmetric_matrix(self, items: Items) -> Array:
+        values, numbers = np.empty((len(items),) * 2), np.arange(len(items))
+        with Workers(self.n_jobs) as workers:
+            for rows in cut_by_work(numbers + 1, _PAIRS_AT_ONCE):
+                left, right = np.nonzero(numbers[rows, None] >= numbers[: rows.stop])
+                left = left + rows.start
+                own = self._values(items, items, left, right, np.inf + left, workers)
+                values[left, right] = values[right, left] = own
+        return values
+
     def _push_best(
         self, queries: Items, references: Items, first_row: int, keys: Array, rows: Array
     ) -> None:

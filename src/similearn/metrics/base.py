@@ -75,6 +75,8 @@ class Metric(Frozen, ABC):
             "Use top_k or NeighborSearch, which work in blocks",
         )
         queries, references = self._encode_both(A, B, query_info, reference_info)
+        if mirror and (whole := self._symmetric_matrix(queries)) is not None:
+            return self._checked(whole)
         values = np.empty(shape)
         for rows in row_blocks(shape[0], min(shape[1], 4096)):
             for columns in slices(shape[1], 4096):
@@ -117,6 +119,10 @@ class Metric(Frozen, ABC):
     @abstractmethod
     def _pairwise(self, queries: Items, references: Items) -> Array:
         """The values of a block of encoded queries against a block of encoded references."""
+
+    def _symmetric_matrix(self, items: Items) -> Array | None:
+        """All the values of encoded items, for a symmetric metric that saves half the work."""
+        return None
 
     def _check_compatible(self, queries: Items, references: Items) -> None:
         """Raise if the two encoded sides cannot be compared."""

@@ -89,12 +89,12 @@ def warp(
         width = width_at(widths, i, n)
         start, stop = max(first, i - width - most_back), min(longest, i + width + most_ahead + 1)
         diagonal = load(row, (start - 1) * LANES) if start else (never if i else zero)
-        left, j = never, start
+        left, j, point = never, start, x[i]
         while j < stop:
-            gap = fill(row, x[i, 0]) - load(panel, j * n_channels * LANES)
+            gap = fill(row, point[0]) - load(panel, j * n_channels * LANES)
             cost = gap * gap
             for channel in range(1, n_channels):
-                gap = fill(row, x[i, channel]) - load(panel, (j * n_channels + channel) * LANES)
+                gap = fill(row, point[channel]) - load(panel, (j * n_channels + channel) * LANES)
                 cost = cost + gap * gap
             if len(weights):
                 cost = cost * fill(row, weights[min(abs(i - j), len(weights) - 1)])

@@ -16,7 +16,7 @@ from .lanes import BARRED, LANES, LENGTH, RESULT, Series, Shape, length_range, p
 #: References in groups of eight: their panels end to end, where each starts, their lengths, and
 #: their rows, of which a spare lane has -1.
 Groups = tuple[Array, Array, Array, Array]
-#: The boxes' corners; the range of lengths that they are for; a queue.
+#: The boxes' corners; the range of lengths that they are for, and its grain; a queue.
 Boxes = tuple[Array, Array, Array]
 # Sums in another order round differently.
 _SLACK = 1 + 1e-9
@@ -46,16 +46,18 @@ def _floors(
     """Each lane's lower bound as its result, and that of the columns after each in `tails`."""
     (corners, made_for, queue), (n, n_channels) = boxes, x.shape
     shortest, longest = length_range(lanes)
-    if made_for[0] != shortest or made_for[1] != longest:
-        made_for[0], made_for[1] = shortest, longest
-        ahead = widest + reach(n, longest, shape[1])[1]
-        back = widest + reach(n, longest, shape[1])[0] + max(min(n, longest) - shortest, 0)
+    grain = made_for[2]
+    least, most = shortest // grain * grain, -(-longest // grain) * grain
+    if made_for[0] != least or made_for[1] != most:
+        made_for[0], made_for[1] = least, most
+        back, ahead = reach(n, most, shape[1])
+        back, ahead = widest + back + max(min(n, most) - least, 0), widest + ahead
         for channel in range(n_channels):
             for side in range(2):
-                _slide(x, channel, 2.0 * side - 1, ahead, back, longest, queue, corners[side])
+                _slide(x, channel, 2.0 * side - 1, ahead, back, most, queue, corners[side])
                 corners[side, 0, channel] = x[0, channel]
-                if shortest == longest:
-                    corners[side, longest - 1, channel] = x[n - 1, channel]
+                if grain == 1:  # Every reference ends here.
+                    corners[side, most - 1, channel] = x[n - 1, channel]
     zero, one = fill(tails, 0.0), fill(tails, 1.0)
     total = zero
     for j in range(longest - 1, -1, -1):

@@ -13,19 +13,22 @@ Scratch = tuple[Array, Array, Array, Array]
 
 @kernel
 def block(
-    queries: Series, first: int, stop: int, references: Series, columns: Array, shape: Shape,
+    queries: Series, rows: Array, references: Series, columns: Array, shape: Shape, mirror: bool,
     scratch: Scratch, out: Array,
 ) -> None:  # fmt: skip
-    """`out[first:stop, columns]`. The columns are best in order of length."""
+    """`out[rows, columns]` and, with `mirror`, its transpose. Columns go best by length."""
     panel, lanes, tails, row = scratch
     for start in range(0, len(columns), LANES):
         count = min(LANES, len(columns) - start)
         pack(references, columns[start:], count, panel, lanes)
-        for query in range(first, stop):
+        for query in rows:
             x = queries[0][queries[1][query] : queries[1][query + 1]]
             warp(x, panel, lanes, shape, tails, math.inf, row)
             for lane in range(count):
-                out[query, columns[start + lane]] = math.sqrt(lanes[RESULT, lane])
+                column, value = columns[start + lane], math.sqrt(lanes[RESULT, lane])
+                out[query, column] = value
+                if mirror:
+                    out[column, query] = value
 
 
 @kernel

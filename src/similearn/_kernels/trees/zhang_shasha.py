@@ -4,6 +4,8 @@ A forest here is a run of rows in postorder. `matched[v * m + w]` is the cost of
 v and w, with all that is below them.
 """
 
+import numpy as np
+
 from similearn._kernels.compiler import helper, kernel
 from similearn._kernels.strings.slots import GAP, Lookup, slot_of
 from similearn._utils.typing import Array
@@ -21,22 +23,20 @@ def _fill(
 ) -> None:  # fmt: skip
     """The distances between the prefixes of x's p rows from a, and those of y's q rows from b."""
     gaps, matched, table, _ = scratch
-    m, width = len(y), q + 1
+    width, insertions, theirs = q + 1, gaps[1, b:], y[b:]
     table[0] = 0.0
     for j in range(q):
-        table[j + 1] = table[j] + gaps[1, b + j]
-    for i in range(p):
-        v, above, row = a + i, i * width, (i + 1) * width
-        deletion, before = gaps[0, v], (x[v, FIRST] - a) * width
-        table[row] = last = table[above] + deletion
+        table[j + 1] = table[j] + insertions[j]
+    for i in range(p):  # Slices spare the inner loop its tests for negative indices.
+        v, above, row = a + i, table[i * width :], table[(i + 1) * width :]
+        deletion, before, own = gaps[0, v], (x[v, FIRST] - a) * width - b, matched[v * len(y) + b :]
+        row[0] = last = above[0] + deletion
         for j in range(q):
-            w = b + j
-            skipped = before + y[w, FIRST] - b
+            skipped = np.uintp(before + theirs[j, FIRST])
             if skipped == 0:  # Both prefixes are whole trees.
-                slot = slot_of(lookup, x[v, CODE], y[w, CODE])
-                matched[v * m + w] = table[above + j] + costs[slot]
-            best = min(table[skipped] + matched[v * m + w], table[above + j + 1] + deletion)
-            table[row + j + 1] = last = min(best, last + gaps[1, w])
+                own[j] = above[j] + costs[slot_of(lookup, x[v, CODE], theirs[j, CODE])]
+            best = min(table[skipped] + own[j], above[j + 1] + deletion)
+            row[j + 1] = last = min(best, last + insertions[j])
 
 
 @helper

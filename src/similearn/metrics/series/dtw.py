@@ -61,6 +61,12 @@ class _Warping(SeriesMetric, ListedMetric):
                 warping.fill_columns(queries.parts[0], steps, columns, shape, workers, values)
         return values
 
+    def _symmetric_matrix(self, items: Bundle) -> Array:
+        values, steps, rows = np.empty((len(items),) * 2), items.parts[0], np.arange(len(items))
+        with Workers(self.n_jobs) as workers:
+            warping.fill_columns(steps, steps, rows, self._shapes[0], workers, values, mirror=True)
+        return values
+
     def _searcher(self, references: Bundle) -> Searcher:
         steps, numbers = references.parts
         searches = [warping.WarpingSearch(steps, *part) for part in self._by_shape(numbers)]

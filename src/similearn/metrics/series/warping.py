@@ -17,6 +17,8 @@ from similearn._utils.ragged import Ragged, starts_of
 from similearn._utils.typing import Array
 
 _UNLIMITED = 2**40
+#: Lengths within this share a query's boxes, which take longer to make than to use.
+_LENGTH_GRAIN = 8
 
 
 def shape_of(band: Any, weights: Any = None) -> Shape:
@@ -62,26 +64,28 @@ def listed(queries: Ragged, references: Ragged, left: Array, right: Array, shape
 
 
 def fill_columns(
-    queries: Ragged, references: Ragged, columns: Array, shape: Shape, workers: Workers, out: Array
-) -> None:
-    """`out[:, columns]`."""
+    queries: Ragged, references: Ragged, columns: Array, shape: Shape, workers: Workers, out: Array,
+    *, mirror: bool = False,
+) -> None:  # fmt: skip
+    """`out[:, columns]`. With `mirror`, `out` is symmetric, and about half is computed."""
     if not (len(queries) and len(columns)):
         return
     lengths = references.lengths
     columns = columns[np.argsort(lengths[columns], kind="stable")]
     work = cells(shape, queries.lengths.mean(), lengths[columns[::LANES]]) + 50
+    work *= 1 + queries.entries.shape[1] / 3
+    most = min(CELLS_PER_CALL / 20, work.sum() * len(queries) / 16 if mirror else np.inf)
 
-    def tasks() -> Iterator[tuple[slice, Array]]:
-        for groups in cut_by_work(work * len(queries), CELLS_PER_CALL / 20):
-            for rows in slices(len(queries), int(CELLS_PER_CALL / 10 / work[groups].sum())):
-                yield rows, columns[LANES * groups.start : LANES * groups.stop]
+    def tasks() -> Iterator[tuple[Array, Array]]:
+        for groups in cut_by_work(work * len(queries), most):
+            rows = columns[: LANES * groups.stop] if mirror else np.arange(len(queries))
+            for some in slices(len(rows), int(CELLS_PER_CALL / 10 / work[groups].sum())):
+                yield rows[some], columns[LANES * groups.start : LANES * groups.stop]
 
-    def compute(task: tuple[slice, Array]) -> None:
+    def compute(task: tuple[Array, Array]) -> None:
         rows, some = task
         scratch = _scratch(references, lengths[some[-1]])
-        values.block(
-            queries.arrays, rows.start, rows.stop, references.arrays, some, shape, scratch, out
-        )
+        values.block(queries.arrays, rows, references.arrays, some, shape, mirror, scratch, out)
 
     workers.run(compute, tasks(), 20 * len(queries) * work.sum())
 
@@ -108,7 +112,8 @@ class WarpingSearch:
         longest, n_warped = int(self._lengths.max(initial=1)), 0
         scratch, n_channels = _scratch(self._references, longest), queries.entries.shape[1]
         queue = np.empty(queries.lengths.max(initial=0), np.intp)
-        boxes = np.empty((2, longest, n_channels)), np.empty(2, np.intp), queue
+        grain = 1 if self._lengths.min(initial=longest) == longest else _LENGTH_GRAIN
+        boxes = np.empty((2, longest + grain, n_channels)), np.array([0, 0, grain]), queue
         n_seeds = -(-keys.shape[1] // LANES) * LANES
         seeds = np.empty((1, n_seeds)), np.empty((1, n_seeds), np.intp)
         floors, chosen = np.empty(len(self._members)), np.empty(LANES, np.intp)

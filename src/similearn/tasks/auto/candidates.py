@@ -101,7 +101,7 @@ def _variants(record: LearnerRecord, needs: Needs, share_units: bool) -> Iterato
     defaults, usual = record.cls().get_params(deep=False), {}
     settings = list(record.settings)
     is_favoured = record.priority >= _HIGH_PRIORITY
-    if "scale" in defaults and needs.input_kind not in ("string", "series"):
+    if "scale" in defaults and needs.input_kind != "string":
         usual["scale"] = None if share_units else "auto"
         if record.priority > _HIGH_PRIORITY and not needs.is_sparse:
             settings.append({"scale": "auto" if share_units else None})
