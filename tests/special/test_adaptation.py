@@ -206,3 +206,13 @@ def test_daml_ignores_a_cue_that_moves_between_the_domains(kernel):
         for model in (sl.DAML(kernel=kernel, mmd_weight=0), sl.DAML(kernel=kernel))
     ]
     assert scores[1] > scores[0] + 0.05
+
+
+def test_arct_classifies_a_target_of_another_width_among_source_rows():
+    (source, y), (target, truth) = planted(90), planted(90, n_noise=1, seed=1)
+    for scale in ("auto", None):
+        metric = sl.ARCt(scale=scale).fit(sl.TwoSided(target, source), np.r_[truth, y]).metric_
+        classifier = sl.NeighborsClassifier(metric).fit(source, y)
+        assert classifier.score(target, truth) > 0.8
+        with pytest.raises(ValueError, match="features"):
+            classifier.predict(source)

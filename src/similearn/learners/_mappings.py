@@ -35,7 +35,7 @@ class MappedPairs:
         self, metric: MappingMetric, sides: tuple[Bundle, Bundle], pairs: Array, workers: Workers
     ) -> tuple[Array, list[Script]]:
         """The cost of each pair's best mapping, and its edits of each kind of element."""
-        values, partners = metric._all_mappings(*sides, *pairs.T, workers)  # type: ignore[call-arg]
+        values, partners = metric._all_mappings(*sides, pairs[:, 0], pairs[:, 1], workers)
         return values, [
             Script.of(own, codes, codes, *pairs.T)
             for own, codes in zip(partners, self.codes, strict=True)

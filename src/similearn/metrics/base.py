@@ -42,6 +42,8 @@ class Metric(Frozen, ABC):
     _thread_safe: bool = True
     #: Whether an item's side information may be None.
     _info_is_optional: bool = False
+    #: Whether queries have other columns than references.
+    _is_two_sided: bool = False
     #: How many queries a thread of a search takes at a time.
     _query_block: int = 256
 

@@ -34,6 +34,7 @@ class Bounded(Metric):
             symmetric=metric.symmetric,
             non_negative=metric.non_negative and metric.greater_is_closer,
             input_kind=metric.input_kind,
+            _is_two_sided=metric._is_two_sided,
             _thread_safe=metric._thread_safe,
         )
 

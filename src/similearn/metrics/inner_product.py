@@ -99,7 +99,7 @@ class Bilinear(_InnerProduct):
             symmetric = M.left is None or np.array_equal(M.left, M.right)
         else:
             symmetric = M.shape[0] == M.shape[1] and not (M != M.T).sum()
-        self._declare(symmetric=bool(symmetric))
+        self._declare(symmetric=bool(symmetric), _is_two_sided=M.shape[0] != M.shape[1])
 
     def _arguments(self) -> dict[str, Any]:
         return {"matrix": self._matrix}

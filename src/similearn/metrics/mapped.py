@@ -43,6 +43,7 @@ class Mapped(Metric):
             non_negative=metric.non_negative,
             triangle_inequality=alike and metric.triangle_inequality,
             input_kind=kinds.pop() if len(kinds) == 1 else "any",
+            _is_two_sided=not alike or (metric._is_two_sided and not steps),
             _info_is_optional=metric._info_is_optional,
             _thread_safe=known
             and metric._thread_safe

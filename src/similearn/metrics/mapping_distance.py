@@ -91,7 +91,8 @@ class MappingDistance(MappingMetric):
         partners = self.base._mappings(queries.parts[0], references.parts[0], left, right)[1]
         values, sides = np.zeros(len(left)), (queries, references)
         for kind, own in enumerate(partners):
-            script = Script.of(own, *(side.parts[1 + kind].parts[0] for side in sides), left, right)  # type: ignore[call-arg]
+            ours, theirs = (side.parts[1 + kind].parts[0] for side in sides)
+            script = Script.of(own, ours, theirs, left, right)
             values += np.bincount(
                 script.pairs, self._edit_costs([], sides, kind, script), len(left)
             )

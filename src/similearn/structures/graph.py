@@ -219,7 +219,7 @@ def _check_features(features: Any, owner: str) -> Array:
     try:
         table = np.asarray(features).astype(np.float64, casting="same_kind")
     except (TypeError, ValueError):
-        table = np.float64(0)
+        table = np.empty(())
     if table.ndim not in (1, 2):
         raise ValueError(
             f"The features must be a number, or a row of equally many numbers, for each {owner}. "
@@ -233,17 +233,18 @@ def _check_features(features: Any, owner: str) -> Array:
 def _labels_named(elements: Iterable[Any], name: Hashable, owner: str) -> list[Any] | None:
     if name == "auto":
         return [data.get("label") for _, data in elements]
-    return None if name is None else [_attribute(*element, name, owner) for element in elements]
+    return None if name is None else [_attribute(element, name, owner) for element in elements]
 
 
 def _features_named(elements: Iterable[Any], names: Any, owner: str) -> list[Any] | None:
     if names is None:
         return None
     several: Sequence[Hashable] = names if isinstance(names, list | tuple) else [names]
-    return [np.hstack([_attribute(*one, name, owner) for name in several]) for one in elements]
+    return [np.hstack([_attribute(one, name, owner) for name in several]) for one in elements]
 
 
-def _attribute(element: Any, data: dict[Hashable, Any], name: Hashable, owner: str) -> Any:
+def _attribute(entry: tuple[Any, dict[Hashable, Any]], name: Hashable, owner: str) -> Any:
+    element, data = entry
     if name not in data:
         raise ValueError(f"{owner} {element!r} has no attribute {name!r}; it has {list(data)}.")
     return data[name]

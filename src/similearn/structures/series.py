@@ -16,7 +16,7 @@ def as_series(item: Any) -> Array:
             np.float64, "C", casting="unsafe" if steps.dtype == object else "same_kind"
         )
     except (TypeError, ValueError):
-        steps = np.float64(0)  # type: ignore[assignment]
+        steps = np.empty(())
     if steps.ndim not in (1, 2):
         raise TypeError(
             f"{item!r:.40} is not a series: real numbers, of shape (time,) or (time, channel). "

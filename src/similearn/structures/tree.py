@@ -91,8 +91,9 @@ class Tree(Frozen):
         return len(self.labels)
 
     def __eq__(self, other: object) -> bool:
-        is_tree = isinstance(other, Tree)
-        return is_tree and (self._sizes, self._symbols) == (other._sizes, other._symbols)  # type: ignore[attr-defined]
+        if not isinstance(other, Tree):
+            return NotImplemented
+        return (self._sizes, self._symbols) == (other._sizes, other._symbols)
 
     def __hash__(self) -> int:
         return hash((self._sizes, self._symbols))

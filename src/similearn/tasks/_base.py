@@ -81,6 +81,8 @@ class MetricTask(BaseEstimator):
         if isinstance(X, TwoSided):
             X = X.queries if query else X.references
         if not hasattr(self, "side_columns_"):
+            if query and self.metric_._is_two_sided and not self._has_learner():
+                return X  # Only references were seen, and the metric checks its queries.
             return check_features(self, X, reset=False)
         expected, found = self.side_columns_[0 if query else 1], column_names(X)
         if expected and found and expected != found:

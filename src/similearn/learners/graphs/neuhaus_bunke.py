@@ -219,7 +219,7 @@ class _Kind:
         both = np.hstack([self.points[uses.query], self.points[uses.reference]])
         weights, gap = (uses.deleted, uses.inserted, uses.substituted), 0 * self.codes
         self.mixtures = [
-            _mixtures.updated(*own, strength)  # type: ignore[call-arg]
+            _mixtures.updated(*own, strength)
             for own in zip(
                 self.mixtures, (self.points, self.points, both), weights, self.priors, strict=True
             )

@@ -144,13 +144,15 @@ class LearnedBandDTW(WarpingLearner):
             verdict = self._climb(sample, at_width(self.band_), groups, fill, report)
 
         self.objective_, self.classes_ = verdict.error, sample.labels.classes
-        options = {"local": sample.local, "n_jobs": self.n_jobs}
+        options: dict[str, Any] = {"local": sample.local, "n_jobs": self.n_jobs}
         if self.per_class:
-            self.metric_ = ClassBandDTW(self.bands_, self.classes_.tolist(), self.band_, **options)  # type: ignore[arg-type]
+            self.metric_ = ClassBandDTW(self.bands_, self.classes_.tolist(), self.band_, **options)
             codes = encode_labels(y).codes
-            self.reference_info_ = np.array([*self.classes_.tolist(), None], object)[codes]
+            self.reference_info_: Array | None = np.array([*self.classes_.tolist(), None], object)[
+                codes
+            ]
         else:
-            self.metric_, self.reference_info_ = DTW(self.bands_[0], **options), None  # type: ignore[arg-type, assignment]
+            self.metric_, self.reference_info_ = DTW(self.bands_[0], **options), None
         return self
 
     def _climb(

@@ -148,7 +148,8 @@ class MLTSA(WarpingLearner):
 
     def score(self, X: Items, y: Any, sample_weight: Any = None) -> float:
         """For true alignments, minus `evaluation.alignment_error`; else as for any learner."""
-        if not isinstance(y, Pairs) or np.ndim(y.values) == 0 or np.ndim(y.values[0]) != 2:  # type: ignore[index]
+        values = y.values if isinstance(y, Pairs) else None
+        if values is None or not len(values) or np.ndim(values[0]) != 2:
             return super().score(X, y, sample_weight)
         if sample_weight is not None:
             raise ValueError(
@@ -206,7 +207,7 @@ class _Hinges:
         self._truths = [column_ranges(path) for path in paths]
         self._moments = [
             _moment(*sides, path) for sides, path in zip(self._sides, paths, strict=True)
-        ]  # type: ignore[call-arg]
+        ]
         (self._code, self._loss), self._workers = _LOSSES[loss], workers
 
     def planes(self, factor: Array) -> tuple[Array, Array]:

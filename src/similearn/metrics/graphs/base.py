@@ -105,7 +105,7 @@ class GraphMetric(MappingMetric):
         pairs = np.c_[left, right, swapped, self._is_exact(np.maximum(ours[0], theirs[0]))]
         scratch = make_scratch(np.where(swapped, theirs, ours), np.where(swapped, ours, theirs))
         values = np.empty(len(left))
-        matches = tuple(np.empty(trace * ours[kind].sum(), np.intp) for kind in range(2))
+        matches = np.empty(trace * ours[0].sum(), np.intp), np.empty(trace * ours[1].sum(), np.intp)
         distances(
             arrays_of(queries), arrays_of(references), pairs, np.array(limits), *self._costs,
             self.n_refinements, *scratch, values, matches,
@@ -133,11 +133,13 @@ def _sizes(graphs: Bundle, rows: Array) -> Array:
     return np.array([graphs.parts[part].lengths[rows] for part in (0, 1, 3)])
 
 
-def scratch_for(queries: Bundle, references: Bundle, left: Array, right: Array) -> tuple[Any, ...]:
+def scratch_for(
+    queries: Bundle, references: Bundle, left: Array, right: Array
+) -> tuple[Any, Any, Any, Array]:
     return make_scratch(_sizes(queries, left), _sizes(references, right))
 
 
-def make_scratch(ours: Array, theirs: Array) -> tuple[Any, ...]:
+def make_scratch(ours: Array, theirs: Array) -> tuple[Any, Any, Any, Array]:
     """The kernels' `Tables`, `Scratch` and `Stack`, and four rows for partners."""
     (n, e, h), (m, f, k) = ours.max(axis=1).tolist(), theirs.max(axis=1).tolist()
     check_memory(

@@ -77,7 +77,7 @@ class GraphEditDistance(GraphMetric):
         n_jobs: int | None = -1,
     ) -> None:
         super().__init__(method, max_exact_nodes, n_refinements, n_jobs)
-        self.node_costs, self.edge_costs = self._tables = tuple(  # type: ignore[assignment]
+        self.node_costs, self.edge_costs = (
             as_cost_table(
                 given,
                 f"{kind}_costs",
@@ -89,6 +89,7 @@ class GraphEditDistance(GraphMetric):
                 ("edge", edge_costs, edge_substitution, edge_gap),
             )
         )
+        self._tables = self.node_costs, self.edge_costs
         self.feature_weight = check_real(feature_weight, "feature_weight")
         self.edge_feature_weight = check_real(edge_feature_weight, "edge_feature_weight")
         nodes, edges = ((t.operations.lookup, t.values, np.empty(0)) for t in self._tables)

@@ -148,11 +148,21 @@ class MixtureGraphDistance(GraphMetric):
                 ours.lengths[some[:, 0]] @ theirs.lengths[some[:, 1]]
                 for ours, theirs in zip(queries.parts[:2], references.parts[:2], strict=True)
             )
-            values, chances = np.empty(len(some)), tuple(map(np.zeros, sizes))
-            *scratch, partners = scratch_for(queries, references, *some.T)
+            values, (nodes, edges) = np.empty(len(some)), map(np.zeros, sizes)
+            tables, scratch, stack, partners = scratch_for(queries, references, *some.T)
             graphs = arrays_of(queries), arrays_of(references)
-            posteriors(*graphs, some, *self._costs, *scratch, partners[0], values, chances)
-            return values, *chances
+            posteriors(
+                *graphs,
+                some,
+                *self._costs,
+                tables,
+                scratch,
+                stack,
+                partners[0],
+                values,
+                (nodes, edges),
+            )
+            return values, nodes, edges
 
         parts = self._in_parts(compute, (queries, references, pairs[:, 0], pairs[:, 1]), workers)
         values, *chances = map(np.concatenate, zip([np.empty(0)] * 3, *parts, strict=True))

@@ -54,7 +54,8 @@ class Nodes(NamedTuple):
         preorder = rows - self.sizes + 1 + self.depths
         order = np.empty_like(rows)
         order[self.starts[owners] + self.starts[owners + 1] - 1 - preorder] = rows
-        return Nodes(*(column[order] for column in self[:4]), self.starts)  # type: ignore[call-arg]
+        codes, numbers, sizes, depths = (column[order] for column in self[:4])
+        return Nodes(codes, numbers, sizes, depths, self.starts)
 
 
 def in_postorder(nodes: Nodes) -> Bundle:

@@ -35,7 +35,7 @@ class TreePairs(NamedTuple):
     def summaries(self) -> tuple[Array, Array]:
         return self.queries.parts[-1][self.left], self.references.parts[-1][self.right]
 
-    def arguments(self, table: int = 0, chosen: Any = slice(None)) -> tuple[Any, ...]:
+    def arguments(self, table: int = 0, chosen: Any = slice(None)) -> tuple[Any, Any, Array, Array]:
         sides = self.queries.parts[table].arrays, self.references.parts[table].arrays
         return *sides, np.array(self.left[chosen]), np.array(self.right[chosen])
 
@@ -66,7 +66,12 @@ def cheapest_by_node(
     (n, m), values = pairs.sizes, np.empty(len(pairs.left))
     cells = pairs.check_memory(16 * n * m, "Use Selkow's distance") // 16
     longest = max(n.max(), m.max())
-    scratch = np.empty((2, longest)), *np.empty((2, cells)), np.empty((longest, 2), np.intp)
+    scratch = (
+        np.empty((2, longest)),
+        np.empty(cells),
+        np.empty(cells),
+        np.empty((longest, 2), np.intp),
+    )
     partners = Ragged.of_lengths(_NOTHING, n - 1)
     found = np.full(partners.starts[-1], -1) if trace else _NOTHING
     for table, chosen in _by_direction(pairs, may_mirror=True):
@@ -86,7 +91,7 @@ def sum_by_node(
     cells = pairs.check_memory(size * n * m, "Use BernardTreeEdit") // size
     longest, uses = max(n.max(), m.max()), np.zeros(len(weights[0]) * (n_copies - 1))
     shapes = (2, longest), (n_copies, cells), (n_copies, cells * n_states), (2, longest * n_states)
-    scratch = tuple(map(np.empty, shapes))
+    scratch: Any = tuple(map(np.empty, shapes))
     for table, chosen in _by_direction(pairs, may_mirror=n_states == 1):
         out, own = np.empty(len(chosen)), counted[chosen] if len(counted) else np.empty(0)
         mapping_sums.log_sums(

@@ -39,11 +39,11 @@ class StochasticTreeMetric(TreeMetric):
         def compute(part: slice) -> tuple[Array, Array]:
             return self._sums(TreePairs(items, items, *pairs[part].T), pair_weights[part])
 
-        logs, total = [], 0.0
-        for own, uses in self._in_parts(compute, (items, items, *pairs.T), workers):  # type: ignore[arg-type]
+        logs, total = [], np.zeros(1)
+        for own, uses in self._in_parts(compute, (items, items, pairs[:, 0], pairs[:, 1]), workers):
             logs.append(own)
             total = total + uses
-        return np.concatenate(logs), np.asarray(total)
+        return np.concatenate(logs), total
 
     @abstractmethod
     def _sums(self, pairs: TreePairs, counted: Array) -> tuple[Array, Array]: ...
