@@ -143,7 +143,7 @@ def test_the_callers_matrix_is_copied():
         (lambda: m.Cosine().paired(X, X[:2]), "as many"),
         (lambda: m.Cosine().pairwise(sparse.csr_array([[0, 0], [0, np.nan]])), "row 1, column 1"),
         (lambda: m.ChiSquared().pairwise([[1, 1], [1, -1]]), "row 1, column 1"),
-        (lambda: m.ChiSquared().pairwise([[1, 1], [0, 0]]), "Row 1 is an empty"),
+        (lambda: m.ChiSquared().pairwise([[1, 1], [0, 0]]), "Row 1 of queries is an empty"),
         (lambda: m.FunctionMetric(lambda a, b: np.nan).pairwise(["a"]), "gave NaN"),
         (lambda: m.Euclidean().pairwise(X, query_info=[1]), "1 entries for 14"),
     ],

@@ -102,7 +102,7 @@ def test_unseen_operations():
 def test_pairs_are_the_closest_alike_and_the_farthest_unlike(n_candidates):
     X, y = overlapping_strings(25)
     y = [*y[:22], None, 2, 2]
-    pairs = extreme_pairs(X, encode_labels(y), 3, n_candidates, 1)
+    pairs = extreme_pairs(sl.metrics.Levenshtein(), X, encode_labels(y), 3, n_candidates, 1)
     pool = [row for row in range(25) if y[row] is not None]
     if n_candidates:
         by_length = sorted(pool, key=lambda row: len(X[row]))
@@ -118,7 +118,7 @@ def test_pairs_are_the_closest_alike_and_the_farthest_unlike(n_candidates):
 
 def test_mined_pairs_count_in_both_orders():
     X, y = overlapping_strings()
-    mined = extreme_pairs(X, encode_labels(y), 2, None, 1)
+    mined = extreme_pairs(sl.metrics.Levenshtein(), X, encode_labels(y), 2, None, 1)
     both = sl.Pairs([*mined.indices, *mined.indices[:, ::-1]], [*mined.similar] * 2, n_samples=14)
     model = GESL(alpha=0.1, n_neighbors=2).fit(X, y)
     optimum = book_optimum(X, both, 0.1, model.margin, False)[0]
@@ -184,5 +184,5 @@ def test_bad_parameters_are_named(setting):
 
 def test_too_many_pairs_are_refused(monkeypatch):
     monkeypatch.setenv("SIMILEARN_MEMORY_LIMIT", "1e6")
-    with pytest.raises(MemoryError, match=r"All pairs of 150 strings.*neighbors"):
+    with pytest.raises(MemoryError, match=r"All pairs of 150 items.*neighbors"):
         GESL(pairs="all").fit(*planted_strings())

@@ -103,12 +103,12 @@ class GraphMetric(MappingMetric):
         # The upper bound depends on which graph comes first, so their contents settle that.
         swapped = (queries.parts[-1][left, 0] > references.parts[-1][right, 0]) & self.symmetric
         pairs = np.c_[left, right, swapped, self._is_exact(np.maximum(ours[0], theirs[0]))]
-        scratch = make_scratch(np.where(swapped, theirs, ours), np.where(swapped, ours, theirs))
+        first, second = np.where(swapped, theirs, ours), np.where(swapped, ours, theirs)
         values = np.empty(len(left))
         matches = np.empty(trace * ours[0].sum(), np.intp), np.empty(trace * ours[1].sum(), np.intp)
         distances(
-            arrays_of(queries), arrays_of(references), pairs, np.array(limits), *self._costs,
-            self.n_refinements, *scratch, values, matches,
+            arrays_of(queries), arrays_of(references), pairs, np.array(limits), self._costs[0],
+            self._costs[1], self.n_refinements, *make_scratch(first, second), values, matches,
         )  # fmt: skip
         return values, list(matches)
 
