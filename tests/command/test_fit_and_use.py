@@ -226,7 +226,7 @@ def test_the_exported_matrix_gives_the_same_neighbours_in_faiss(method, compare_
         ("predict absent.slm new.csv", "absent.slm"),
         ("predict absent.slm new.csv -o out.docx", ".csv"),
         ("fitt", "fitt"),
-        ("methods --input tree", "string, vector"),
+        ("methods --input song", "string, tree, vector"),
     ],
 )
 def test_a_mistake_gets_one_line(line, cause):

@@ -100,6 +100,8 @@ def test_in_a_grid_search_and_a_verifier(record, planted, fitted):
     X, labels = planted(n=60)
     pairs = sl.sample_pairs(labels, 300, random_state=0)
     assert sl.PairVerifier(fitted.metric_).fit(X, pairs).score(X, pairs) > 0.7
+    if "pairs" in record.supervision:
+        assert sl.PairVerifier(make(record), random_state=0).fit(X, labels).score(X, pairs) > 0.7
     if "labels" in record.supervision:
         grid = {"metric__n_jobs": [1, 2]}
         search = GridSearchCV(sl.NeighborsClassifier(make(record)), grid, cv=2).fit(list(X), labels)
@@ -158,6 +160,7 @@ def test_series_that_cannot_be_read(record, planted, fitted):
     gap, y = X.copy(), supervision(record, labels)
     gap[7, 5, 0] = np.nan
     for spoilt, message in (
+        (np.ma.masked_invalid(gap), "Row 7.*masked"),
         (gap, "Row 7.*NaN at step 5, channel 0"),
         ([*X[:-1], X[-1].T], "Row 59.*transpose"),
         ([*X[:-1], []], "Row 59.*empty"),

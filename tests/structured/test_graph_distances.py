@@ -51,7 +51,7 @@ def test_every_source_gives_the_same_graph():
         (lambda: Graph.from_adjacency([[0, np.nan], [0, 0]]), r"nan at \(0, 1\)"),
         (lambda: Graph.from_adjacency(np.ones((2, 3))), "square"),
         (lambda: Graph.from_networkx(nx.path_graph(2), labels="atom"), "Node 0 has no attribute"),
-        (lambda: Graph.from_networkx(nx.MultiGraph([(0, 1), (0, 1)])), "each edge once"),
+        (lambda: Graph.from_networkx(nx.MultiGraph([(0, 1), (0, 1)])), "an edge twice"),
     ],
 )
 def test_malformed_graphs_are_pointed_at(make, message):
@@ -169,3 +169,9 @@ def test_what_cannot_be_done_is_refused(monkeypatch):
     monkeypatch.setenv("SIMILEARN_MEMORY_LIMIT", "1e6")
     with pytest.raises(MemoryError, match="300 and 300 nodes"):
         GraphEditDistance()(large, large)
+
+
+def test_the_bound_finds_its_way_on_regular_graphs():
+    numbers = np.random.default_rng(5).permutation(50)
+    ring = Graph(np.c_[np.arange(50), np.roll(np.arange(50), 1)])
+    assert GraphEditDistance()(ring, Graph(numbers[ring.edges])) == 0

@@ -1,5 +1,7 @@
 """The learners on time series, against plain loops, enumeration and CVXPY."""
 
+import tracemalloc
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -251,3 +253,13 @@ def test_links_gather_on_the_event_of_the_class():
 def test_bad_parameters(cls, name, value):
     with pytest.raises((TypeError, ValueError), match=name):
         cls(**{name: value}).fit(*planted_series(n=12))
+
+
+def test_narrow_links_on_long_series_take_little_memory():
+    X, y = np.random.default_rng(5).normal(size=(6, 12_000)), np.arange(6) % 2
+    learner = sl.DiscriminativeMatching(band=2).fit(X[:, :9], y)  # Compiles.
+    tracemalloc.start()
+    learner.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50e6

@@ -119,3 +119,11 @@ def test_speed_tables(folder, capsys, monkeypatch):
     assert float(figures(capsys, column=5)["gunpoint"]) < 1e-9
     structured_speed.report(["glycans_kingdom", "mutag"], folder, None, repeats=1)
     assert figures(capsys, column=4)["exact"] == "100"
+
+
+def test_series_of_two_lengths_are_stacked_and_told_from_tokens():
+    X, y = sl.stack_pairs(*(np.random.default_rng(0).normal(size=(3, n, 2)) for n in (8, 9)))
+    assert [[len(X[row]) for row in pair] for pair in y.indices] == [[8, 9]] * 3
+    assert input_kind([[1, 2, 3], [0.5, 1]]) == input_kind([np.arange(2), np.arange(3)]) == "series"
+    with pytest.raises(TypeError, match=r"metrics\.DTW"):
+        sl.NeighborSearch().fit(X)

@@ -79,6 +79,8 @@ def _as_collections(columns: Sequence[Items]) -> list[Items]:
         if getattr(column, "ndim", 1) == 1:
             column = column.tolist() if hasattr(column, "tolist") else list(column)
         collections.append(column)
+    if len({column.shape[1:] for column in collections if getattr(column, "ndim", 1) > 2}) > 1:
+        return [list(column) for column in collections]  # Series of unequal lengths.
     ragged = any(isinstance(c, list) and _is_ragged(c) for c in collections)
     return [
         np.asarray(column)

@@ -30,7 +30,8 @@ class NodeMapping:
         What becomes of each node and, in graphs, of each edge. Their `query` and `reference` are
         numbers of nodes, or of edges, with None for the gap.
     value : float
-        The cost of this one mapping. A metric that sums over all mappings differs.
+        The cost of this one mapping. In a stochastic model it includes that of ending, which is in
+        no edit. A metric that sums over all mappings differs.
     """
 
     pairs: tuple[tuple[int, int], ...]

@@ -107,6 +107,8 @@ class Graph(Frozen):
         """
         if not is_networkx(graph):
             raise TypeError(f"{graph!r:.40} is not a NetworkX graph.")
+        if graph.is_multigraph() and len(set(graph.edges())) < len(graph.edges):
+            raise ValueError("The graph has an edge twice. Merge them, as nx.Graph(graph) does.")
         numbers = {node: number for number, node in enumerate(graph)}
         nodes = dict(graph.nodes(data=True)).items()
         edges = [((a, b), data) for a, b, data in graph.edges(data=True)]

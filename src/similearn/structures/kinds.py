@@ -28,15 +28,17 @@ def structure_kind(items: Items) -> str | None:
         return "tree"
     if isinstance(first, Graph) or is_networkx(first):
         return "graph"
-    if not (_has_real_steps(first) and all(hasattr(item, "__len__") for item in items)):
+    if isinstance(first, str) or not all(hasattr(item, "__len__") for item in items):
         return None
-    return "series" if len(set(map(len, items))) > 1 else None
+    is_ragged = len(set(map(len, items))) > 1
+    return "series" if is_ragged and any(map(_is_series, items)) else None
 
 
-def _has_real_steps(item: Any) -> bool:
-    """Whole numbers in one dimension are more likely tokens."""
+def _is_series(item: Any) -> bool:
+    """A plain list of whole numbers is more likely tokens."""
     try:
         steps = np.asarray(item)
     except ValueError:
         return False
-    return steps.size > 0 and steps.dtype.kind in {1: "f", 2: "biuf"}.get(steps.ndim, "")
+    kinds = "f" if steps.ndim == 1 and isinstance(item, list | tuple) else "biuf"
+    return steps.size > 0 and steps.ndim in (1, 2) and steps.dtype.kind in kinds

@@ -10,6 +10,8 @@ from ._checks import each_item
 
 
 def as_series(item: Any) -> Array:
+    if np.ma.is_masked(item):
+        raise ValueError("The series has masked steps. Fill them in, or drop them.")
     try:
         steps = np.asarray(item)
         steps = steps.astype(

@@ -114,7 +114,10 @@ def as_tree(item: Any) -> Tree:
         return Tree.from_brackets(item)
     if isinstance(item, tuple | list):
         return Tree.from_nested(item)
-    raise TypeError(f"{item!r:.40} is not a Tree, nested tuples, or text in bracket notation.")
+    raise TypeError(
+        f"{item!r:.40} is not a Tree, nested tuples, or text in bracket notation. If stack_pairs "
+        "made a table of your tuples, convert them first, with Tree.from_nested."
+    )
 
 
 def check_trees(items: Items, name: str = "X") -> list[Tree]:

@@ -20,6 +20,7 @@ from similearn.search import ReferenceIndex
 from similearn.search.listed import take_side
 from similearn.search.resolve import unwrap, whole_metric
 from similearn.structures.graph import check_graphs
+from similearn.structures.kinds import structure_kind
 from similearn.structures.series import check_series
 from similearn.structures.tree import check_trees
 
@@ -58,6 +59,12 @@ class MetricTask(BaseEstimator):
             model = self.learner_ = clone(self.metric).fit(X, y, **params)
         elif params:
             raise TypeError(f"A metric object is not fitted, so it cannot take {sorted(params)}.")
+        elif self.metric is None and (kind := structure_kind(X)):
+            usual = {"tree": "ZhangShasha", "graph": "GraphEditDistance", "series": "DTW"}[kind]
+            raise TypeError(
+                f"The default metric is Euclidean, and takes no {kind}. Give metrics.{usual}(), "
+                "or a learner."
+            )
         else:
             model, self.learner_ = Euclidean() if self.metric is None else self.metric, None
         # A frozen learner has not seen this X, so its columns are checked here.

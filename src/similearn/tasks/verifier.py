@@ -19,6 +19,7 @@ from similearn.evaluation import split_constraints
 from similearn.learners.base import MetricLearner
 from similearn.search import sample_pairs
 from similearn.search.listed import closeness
+from similearn.structures.kinds import structure_kind
 
 from ._base import CHECKS, MetricTask
 from ._calibration import STRATEGIES, choose_threshold, fit_isotonic, fit_sigmoid
@@ -191,6 +192,8 @@ class PairVerifier(MetricTask):
     ) -> Pairs:
         """Fit the learner on some items; return pairs among the others, as rows of X."""
         kind = self.metric._input_kind if isinstance(self.metric, MetricLearner) else ""
+        if kind and structure_kind(X) in self.metric.description.also_takes:
+            kind = structure_kind(X) or kind
         if kind in CHECKS and not isinstance(X, TwoSided):
             CHECKS[kind](X)  # Whole, so that an error names the row of X.
         supervision = y if isinstance(y, Pairs) else encode_labels(y)

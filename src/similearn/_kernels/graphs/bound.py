@@ -1,5 +1,7 @@
 """A good mapping of two graphs, from assignment problems."""
 
+import math
+
 from similearn._kernels.compiler import helper, kernel
 from similearn._utils.typing import Array
 
@@ -62,6 +64,38 @@ def add_links(x: Graph, v: int, y: Graph, w: int, links: Array, out: Array) -> N
             out[x[3][h, TARGET], y[3][k, TARGET]] += links[h, k]
 
 
+@helper
+def _keep_if_better(
+    x: Graph, y: Graph, tables: Tables, trial: Array, best: Array, least: float
+) -> float:
+    gain = total_gain(x, y, tables, trial)
+    if gain >= least - 1e-12 * abs(least):
+        return least
+    for v in range(len(x[0])):
+        best[v] = trial[v]
+    return gain
+
+
+@kernel
+def _grow(x: Graph, y: Graph, tables: Tables, hopes: Array, partners: Array) -> None:
+    """A mapping made one match at a time, each the best beside those before it."""
+    n, m = len(x[0]), len(y[0])
+    for v in range(n):
+        partners[v] = -1
+        for w in range(m):
+            hopes[v, w] = tables[2][v, w]
+    while True:
+        least, a, b = math.inf, 0, 0
+        for v in range(n):
+            for w in range(m if partners[v] < 0 else 0):
+                if hopes[v, w] < least:
+                    least, a, b = hopes[v, w], v, w
+        if least > 0:
+            return
+        partners[a], hopes[:n, b] = b, math.inf
+        add_links(x, a, y, b, tables[3], hopes)
+
+
 @kernel
 def _descend(
     x: Graph, y: Graph, tables: Tables, n_steps: int, scratch: Scratch, best: Array, least: float
@@ -77,13 +111,9 @@ def _descend(
         row, theirs = slopes[x[3][h, TARGET]], y[3]
         for k in range(len(theirs)):
             row[theirs[k, TARGET]] += even * links[h, k]
-    for _ in range(n_steps):
+    for n_done in range(n_steps):
         slope = assign(slopes, 0, n, 0, m, work, corner)
-        gain = total_gain(x, y, tables, corner)
-        if gain < least - 1e-12 * abs(least):
-            least = gain
-            for v in range(n):
-                best[v] = corner[v]
+        least = _keep_if_better(x, y, tables, corner, best, least)
         for v in range(n):
             for w in range(m):
                 corner_slopes[v, w] = gains[v, w]
@@ -97,6 +127,9 @@ def _descend(
                 change = (corner[v] == w) - shares[v, w]
                 curvature += change * (corner_slopes[v, w] - slopes[v, w])
         if slope >= -1e-3 * abs(least) / n:
+            if n_done < 2:  # The graphs are so regular that no match stands out. Commit to one.
+                _grow(x, y, tables, corner_slopes, corner)
+                least = _keep_if_better(x, y, tables, corner, best, least)
             break
         step = -slope / curvature if curvature > -slope else 1.0
         for v in range(n):

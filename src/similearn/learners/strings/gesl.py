@@ -173,7 +173,7 @@ class GESL(StringLearner):
             check_count(self.n_candidates, "n_candidates", minimum=2)
         margin = check_real(self.margin, "margin")
         check_flag(self.symmetric, "symmetric")
-        if self.base is None and structure_kind(X) is None:
+        if self.base is None and structure_kind(X) not in self.description.also_takes:
             training = self._training_pairs(self._shortened(X), y, signs=(True, False))
             pairs, base = training.pairs, None
             counted = count_scripts(training, self.symmetric, self.n_jobs)

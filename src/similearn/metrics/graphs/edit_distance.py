@@ -23,8 +23,9 @@ class GraphEditDistance(GraphMetric):
     The problem is NP-hard. Small graphs get the exact value, by branch and bound. Larger ones get
     an upper bound, the true cost of a good mapping. That is the best of several assignments of the
     nodes: one in which each has half the cost of its edges (Riesen and Bunke), and those met by
-    Frank-Wolfe steps on the quadratic problem (Bougleux et al.). The bound is symmetric if the
-    costs are, and zero between equal graphs, but it depends on how the nodes are numbered.
+    Frank-Wolfe steps on the quadratic problem (Bougleux et al.); on regular graphs, where those
+    cannot start, one grown greedily. The bound is symmetric if the costs are, and zero between equal
+    graphs, but it depends on how the nodes are numbered.
 
     Parameters
     ----------

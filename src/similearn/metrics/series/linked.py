@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from similearn._utils.frozen import read_only_copy
-from similearn._utils.memory import row_blocks
+from similearn._utils.memory import check_memory, row_blocks
 from similearn._utils.ragged import Ragged
 from similearn._utils.typing import Array, Items
 from similearn.metrics.mahalanobis import Euclidean
@@ -49,6 +49,7 @@ class LinkedDistance(SeriesMetric):
     def matrix(self, prototype: int) -> Array:
         """Its m, with a row for each of its own steps and a column for each of a query's."""
         _, length, width = self.links.shape
+        check_memory(8 * length * (length + width), f"The matrix of {length} steps", "Read links")
         padded, rows = np.zeros((length, length + width - 1)), np.arange(length)[:, None]
         padded[rows, rows + np.arange(width)] = self.links[prototype]
         return padded[:, width // 2 : width // 2 + length]
@@ -73,13 +74,15 @@ class LinkedDistance(SeriesMetric):
             return np.c_[squares, flat, np.ones(len(flat))]
         blocks = row_blocks(len(flat), len(self._flat))
         nearest = [Euclidean()._pairwise(flat[b], self._flat).argmin(axis=1) for b in blocks]
-        rows = []
+        rows, (length, width) = [], self.links.shape[1:]
+        targets = np.arange(length)[:, None] + np.arange(width) - width // 2
+        inside = (targets >= 0) & (targets < length)
+        sources, targets = np.nonzero(inside)[0], targets[inside]
         for own, own_squares, prototype in zip(series, squares, np.hstack(nearest), strict=True):
-            links = self.matrix(prototype)
-            row = np.r_[
-                links.sum(axis=0), -2 * (links.T @ own).ravel(), np.sum(own_squares @ links)
-            ]
-            rows.append(row / links.sum())
+            links = self.links[prototype][inside]
+            sums = [np.bincount(targets, links * channel[sources], length) for channel in own.T]
+            totals, constant = np.bincount(targets, links, length), links @ own_squares[sources]
+            rows.append(np.r_[totals, -2 * np.ravel(sums, "F"), constant] / links.sum())
         return np.array(rows)
 
     def _paired(self, queries: Array, references: Array) -> Array:
