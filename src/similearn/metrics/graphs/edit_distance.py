@@ -24,7 +24,7 @@ class GraphEditDistance(GraphMetric):
     an upper bound, the true cost of a good mapping. That is the best of several assignments of the
     nodes: one in which each has half the cost of its edges (Riesen and Bunke), and those met by
     Frank-Wolfe steps on the quadratic problem (Bougleux et al.); on regular graphs, where those
-    cannot start, one grown greedily. The bound is symmetric if the costs are, and zero between equal
+    cannot start, one grown greedily. It is symmetric if the costs are, and zero between equal
     graphs, but it depends on how the nodes are numbered.
 
     Parameters
