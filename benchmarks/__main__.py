@@ -18,6 +18,7 @@ from . import (
     auto,
     chain_codes,
     classifiers,
+    cluster,
     clustering,
     datasets,
     edit_speed,
@@ -34,6 +35,7 @@ from . import (
     planted_transducer,
     proteins,
     ranking,
+    scale,
     scoring,
     semisupervised,
     series,
@@ -61,7 +63,8 @@ def parse_arguments() -> argparse.Namespace:
     suites = [*BUILDERS, "JSL", "accuracy", "clustering", "classifiers"]
     suites += ["adapter", "online", "text", "highdim", "nonlinear", "auto", "matching", "encoder"]
     suites += ["spelling", "edit-speed", "linkage", "chain-codes", "proteins", "planted"]
-    suites += [*SPECIAL_SETTINGS, "structures", "series", "structured-speed", "overheads"]
+    suites += [*SPECIAL_SETTINGS, "structures", "series", "structured-speed"]
+    suites += ["scale", "cluster", "overheads"]
     with_sets = classifiers, adapter, text, spelling, linkage, chain_codes, proteins, nonlinear
     with_sets += auto, matching, structures, series, *SPECIAL_SETTINGS.values()
     lists = *(suite.SETS for suite in with_sets), *DATASETS.values()
@@ -172,6 +175,11 @@ def main() -> None:
     for title, suite in (("online", online), ("highdim", highdim), ("planted", planted_transducer)):
         if title in options.only:
             suite.report(options.repeats)
+    if "scale" in options.only:
+        scale.report()
+        scale.report_search()
+    if "cluster" in options.only:
+        cluster.report()
     if "overheads" in options.only:
         print_header("Overheads", "step", "seconds", n_text=1)
         for step, seconds in overheads.measure():

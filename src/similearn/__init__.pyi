@@ -1,4 +1,5 @@
 from . import bounds as bounds
+from . import distributed as distributed
 from . import evaluation as evaluation
 from . import metrics as metrics
 from . import plot as plot

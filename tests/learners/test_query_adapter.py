@@ -15,6 +15,7 @@ import similearn as sl
 from similearn import QueryAdapter
 from similearn._utils.parallel import Workers
 from similearn.evaluation import QueryKFold, hit_rate_at_k, ndcg
+from similearn.learners.similarity._adapter_problem import Means
 from similearn.learners.similarity._relevance import from_constraints
 from similearn.metrics import DiagonalPlusLowRank, LinearKernel
 from support.data import fitted_accuracy, planted
@@ -132,7 +133,7 @@ def test_gradient_by_finite_differences(rank, n_documents):
     model = QueryAdapter(n_components=rank, n_impostors=1, **EXACT)
     sides = model._check_sides(X, y)[0]
     with Workers(1) as workers:
-        problem, folds = model._pose(sides, from_constraints(sides, y, ""), workers)
+        problem, folds = model._pose(sides, from_constraints(sides, y, ""), Means(workers))
         blocks = [block for fold in folds for block in fold]
         model._set_temperature(problem, blocks)
         point, step = np.random.default_rng(1).normal(size=(2, len(problem.start(blocks))))

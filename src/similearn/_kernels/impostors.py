@@ -25,6 +25,7 @@ def scan_impostors(
     codes: Array,
     candidates: Array,
     candidate_rows: Array,
+    candidate_codes: Array,
     class_starts: Array,
     first: int,
     stop: int,
@@ -38,7 +39,7 @@ def scan_impostors(
 ) -> None:
     """For the anchors `first:stop`, list the candidates of other classes that are within reach.
 
-    `candidates` are the points at `candidate_rows`, sorted by class as `class_starts` says, and
+    `candidates` are numbered by `candidate_rows`, and sorted by class as `class_starts` says.
     `reaches` are squared distances. Anchor i's rows go to `found[offsets[i]:offsets[i + 1]]`, and
     their number is added to `counts[i]`. If there are more than fit, a uniform sample is kept.
     """
@@ -61,7 +62,7 @@ def scan_impostors(
                     while inside:
                         i = start + first_lane(inside)
                         inside &= inside - 1
-                        if codes[i] == codes[row]:
+                        if codes[i] == candidate_codes[j + t]:
                             continue
                         slot, room = counts[i], offsets[i + 1] - offsets[i]
                         counts[i] += 1

@@ -1,5 +1,6 @@
 """Type aliases."""
 
+import os
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,3 +12,4 @@ Matrix: TypeAlias = Any
 #: Anything indexed by row: a matrix, a data frame, a list of strings or other objects.
 Items: TypeAlias = Any
 Seed: TypeAlias = int | np.random.RandomState | None
+Folder: TypeAlias = str | os.PathLike[str] | None

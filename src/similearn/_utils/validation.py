@@ -3,7 +3,9 @@
 import inspect
 import os
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral, Real
 from typing import Any
 
@@ -17,12 +19,18 @@ from similearn.exceptions import DataWarning
 from .memory import row_blocks
 from .typing import Array, Items, Matrix
 
+_collected: ContextVar[list[Any] | None] = ContextVar("warnings", default=None)
 _FLOATS = [np.float64, np.float32]
 _PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__))
 
 
-def check_vectors(X: Items, name: str = "X", *, allow_empty: bool = False) -> Matrix:
-    """A finite two-dimensional float array or CSR array; float32 is kept."""
+def check_vectors(
+    X: Items, name: str = "X", *, allow_empty: bool = False, first_row: int = 0
+) -> Matrix:
+    """A finite two-dimensional float array or CSR array; float32 is kept.
+
+    If X is a block of a larger array, `first_row` lets an error name the row of that.
+    """
     X = check_array(
         X,
         accept_sparse="csr",
@@ -36,7 +44,7 @@ def check_vectors(X: Items, name: str = "X", *, allow_empty: bool = False) -> Ma
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
-    _check_finite(X, name)
+    _check_finite(X, name, first_row)
     return X
 
 
@@ -52,7 +60,7 @@ def check_features(estimator: Any, X: Items, *, reset: bool) -> Matrix:
     return vectors
 
 
-def _check_finite(X: Matrix, name: str) -> None:
+def _check_finite(X: Matrix, name: str, first_row: int) -> None:
     place = None
     if sparse.issparse(X):
         if len(bad := np.flatnonzero(~np.isfinite(X.data))):
@@ -65,8 +73,9 @@ def _check_finite(X: Matrix, name: str) -> None:
                 break
     if place is not None:
         raise ValueError(
-            f"{name} contains {'NaN' if np.isnan(X[place]) else 'infinity'} at row {place[0]}, "
-            f"column {place[1]} (counting from 0). Drop the row or impute the value."
+            f"{name} contains {'NaN' if np.isnan(X[place]) else 'infinity'} at row "
+            f"{first_row + place[0]}, column {place[1]} (counting from 0). Drop the row or impute "
+            "the value."
         )
 
 
@@ -116,8 +125,21 @@ def is_auto(value: Any, name: str) -> bool:
     return isinstance(value, str)
 
 
+@contextmanager
+def collecting_warnings() -> Iterator[list[tuple[str, type[Warning]]]]:
+    """Keep what this thread would `warn` of. Unlike `catch_warnings`, it leaves others alone."""
+    token = _collected.set(collected := list[tuple[str, type[Warning]]]())
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)
+
+
 def warn(message: str, category: type[Warning] = DataWarning) -> None:
     """Warn at the first line of the caller's own code."""
+    if (collected := _collected.get()) is not None:
+        collected.append((message, category))
+        return
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER + os.sep):
         frame, level = frame.f_back, level + 1

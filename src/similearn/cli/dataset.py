@@ -1,6 +1,6 @@
 """The data that a command learns from."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -89,24 +89,36 @@ def naming(table: Table) -> Iterator[None]:
 def load_dataset(
     address: str, reading: Reading, columns: Columns, taught: Supervision, usual_id: Any = None
 ) -> Dataset:
+    check_supervision(taught)
+    return dataset_of(read(address, reading), reading, columns, taught, usual_id)
+
+
+def check_supervision(taught: Supervision) -> None:
     if sum(given is not None for given in (taught.label, *taught.files)) > 1:
         raise ValueError("Give only one of --label, --label-file, --pairs and --triplets.")
-    table = read(address, reading)
+
+
+def dataset_of(
+    table: Table, reading: Reading, columns: Columns, taught: Supervision, usual_id: Any = None,
+    all_ids: Callable[[Any], Table] | None = None,
+) -> Dataset:  # fmt: skip
+    """If the table is only a sample, `all_ids` gives every row's id, from the id column's name."""
     label = None if any(taught.files) else _label_column(table, taught.label)
     wanted = [*(columns.numeric or ()), *(columns.categorical or ()), *(columns.text or ())]
     taken = [label, *(optional_column(n, table.frame.columns) for n in [*wanted, columns.sequence])]
     ids = Ids(table, id_column(table, columns.id, usual_id, taken))
     if columns.id is None and ids.column is not None:
         note(f"{ids.column!r} names the rows, and is left out of the features.")
+    if all_ids is not None and any(taught.files):
+        ids = Ids(all_ids(ids.column), ids.column)
     y: Any
     if taught.pairs:
         y = read_pairs(taught.pairs, reading, [ids, ids])
     elif taught.triplets:
         y = read_triplets(taught.triplets, reading, ids)
     else:
-        source = (
-            label_file(taught.label_file, reading, len(table.frame)) if taught.label_file else table
-        )
+        n_rows = len(ids.table.frame)
+        source = label_file(taught.label_file, reading, n_rows) if taught.label_file else table
         column = source.frame.columns[0] if label is None else label
         y = labels_of(source, column, columns.missing, columns.not_missing)
         check_classes(source, column, y)

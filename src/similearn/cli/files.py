@@ -25,6 +25,11 @@ _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 def read(address: str, reading: Reading, *, quietly: bool = False) -> Table:
     if address in BUNDLED and not Path(address).is_file():
         return _bundled(address)
+    if Path(address).is_dir():
+        raise ValueError(
+            f"Cannot read {address}: It is a directory. Only fit, transform and search read a "
+            "Parquet folder, with --scheduler."
+        )
     delimiter = _DELIMITERS.get(reading.delimiter or "", reading.delimiter)
     if delimiter is not None and len(delimiter) != 1:
         raise ValueError(f"--delimiter takes one character, or tab or space; got {delimiter!r}.")

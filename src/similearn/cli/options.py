@@ -37,6 +37,9 @@ TableOutput = Annotated[
         "-o",
     ),
 ]
+Scheduler = Annotated[
+    str | None, option("", "ADDRESS", "Work on the Dask cluster of this scheduler.", "--scheduler")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Id = Annotated[
     str | None, _columns("COLUMN", "The rows' names; by default a column of ids.", "--id")

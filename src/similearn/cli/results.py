@@ -39,6 +39,18 @@ def table_output(path: Path | None, *inputs: str | Path | None) -> Path | None:
     return path
 
 
+def names_folder(path: Path) -> bool:
+    return path.is_dir() or not (path.suffix or str(path) == "-")
+
+
+def check_new_folder(path: Path) -> Path:
+    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+        raise FileExistsError(f"Cannot write the folder {path}: it exists, and would be lost.")
+    if not os.access(path.resolve().parent, os.W_OK):
+        raise PermissionError(f"Cannot write {path}: its parent is missing or not writable.")
+    return path
+
+
 def check_writable(path: Path, *inputs: str | Path | None) -> None:
     check_target(path.resolve())
     if not os.access(path.resolve().parent, os.W_OK):
@@ -79,11 +91,17 @@ def deliver(frame: pd.DataFrame, path: Path | None, as_json: bool) -> None:
     """Rows go to the file, or else to standard output."""
     if path is not None:
         write_table(frame, path)
-        typer.echo(f"Wrote {len(frame)} rows to {printable(path)}.", err=True)
-    if as_json:
-        print_json(frame if path is None else {"output": str(path), "n_rows": len(frame)})
-    elif path is None:
+        report_written(len(frame), path, as_json)
+    elif as_json:
+        print_json(frame)
+    else:
         typer.echo(delimited(frame).encode(errors="replace"), nl=False)
+
+
+def report_written(n_rows: int, path: Path, as_json: bool) -> None:
+    typer.echo(f"Wrote {n_rows} rows to {printable(path)}.", err=True)
+    if as_json:
+        print_json({"output": str(path), "n_rows": n_rows})
 
 
 def say(*lines: str) -> None:

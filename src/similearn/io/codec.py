@@ -88,6 +88,8 @@ class Encoder:
         arguments = value.get_params(deep=False)
         if isinstance(value, Pipeline):
             arguments["memory"] = None  # A cache folder belongs to one machine, and holds pickles.
+        if "checkpoint" in arguments:
+            arguments["checkpoint"] = None  # Or a refit would write where the file says.
         record["arguments"] = fields(arguments)
         if not isinstance(value, Pipeline | FrozenEstimator):
             state = vars(value)
@@ -148,6 +150,8 @@ class Decoder:
         arguments = {name: self.decode(v) for name, v in record["arguments"].items()}
         if arguments.get("memory") is not None and cls is Pipeline:
             raise ModelFileError("its Pipeline names a cache folder, from which pickles are read")
+        if arguments.get("checkpoint") is not None:
+            raise ModelFileError("it names a checkpoint folder, to which a fit would write")
         built = cls(**arguments)
         for name, value in record.get("fitted", {}).items():
             if not (_FITTED_NAME.fullmatch(name) and isinstance(built, BaseEstimator)):

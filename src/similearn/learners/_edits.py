@@ -1,19 +1,24 @@
 """What the learners of edit costs share, on strings, trees and graphs."""
 
 from collections.abc import Hashable, Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from similearn._utils.fitting import all_or_nothing
 from similearn._utils.labels import Labels
-from similearn._utils.typing import Array
+from similearn._utils.parallel import Workers
+from similearn._utils.shards import Shards, Whole
+from similearn._utils.typing import Array, Items
 from similearn.constraints import Pairs
 from similearn.constraints.checks import require_signs
 from similearn.learners.base import MetricLearner, usable_pairs
 from similearn.metrics import Metric
 from similearn.search.mining import closest_of_own_class, listed_pairs
+
+from ._paired import Paired
 
 EM_EXEMPTIONS = {
     "only dissimilar pairs": "it is a model of how similar items differ",
@@ -55,7 +60,7 @@ class EditLearner(MetricLearner):
             self._warn_of_small_classes(labels, 2)
             y = self._pairs_of_labels(items, labels)
         require_signs(y, type(self).__name__, signs)
-        pairs = self._usable(y, _equal(items, y.indices))
+        pairs = self._usable(y, are_equal(items, y.indices))
         require_signs(pairs, f"Without the pairs that were skipped, {type(self).__name__}", signs)
         return pairs
 
@@ -71,6 +76,27 @@ class EMLearner(EditLearner):
     max_iter: int
     n_jobs: int | None
 
+    @all_or_nothing
+    def fit(self, X: Items, y: Any) -> Self:
+        """Learn from the similar `Pairs` (query, reference) of the items X, or from labels."""
+        self._check_parameters()
+        items = self._check_items(X)
+        shard = Paired(items, np.arange(len(items)), self._pairs_to_fit(items, y, (True,)))
+        with Workers(self.n_jobs) as workers:
+            self._fit_shards(Whole(shard, workers))
+        return self
+
+    def _check_parameters(self) -> None:
+        """Those that are the learner's own. It sets `alpha_`."""
+        raise NotImplementedError
+
+    def _check_items(self, X: Items) -> list[Any]:
+        raise NotImplementedError
+
+    def _fit_shards(self, shards: Shards) -> None:
+        """Set the fitted attributes, from shards that are `Paired`."""
+        raise NotImplementedError
+
     def _unit_metric(self, items: list[Any]) -> Metric:
         """Under which an item's closest of its class are found."""
         raise NotImplementedError
@@ -81,24 +107,32 @@ class EMLearner(EditLearner):
         return listed_pairs(near, near[:, :0])
 
     def _usable(self, pairs: Pairs, equal: Array) -> Pairs:
-        """Every similar pair. The others are not used, but may still show that y has a mistake."""
-        if not pairs.weights[pairs.similar & ~equal].any():
+        self._require_edits(pairs.weights[pairs.similar & ~equal].sum())
+        return similar_pairs(pairs, equal)
+
+    def _require_edits(self, weight_of_unequal: float) -> None:
+        if not weight_of_unequal:
             raise ValueError(
                 f"Every similar pair joins two equal {self.description.input_kind}s, so there are "
                 "no edits to learn. Drop the duplicates, raise n_neighbors, or give pairs that "
                 "differ."
             )
-        doubtful = ~(equal & pairs.similar)
-        usable_pairs(pairs.select(doubtful), equal[doubtful])
-        return pairs.select(pairs.similar & (pairs.weights > 0))
 
-    def _record(self, objectives: Array, converged: bool, pairs: Pairs) -> None:
-        self.objective_curve_ = objectives / pairs.weights.sum()
+    def _record(self, objectives: Array, converged: bool, weight: float) -> None:
+        self.objective_curve_ = objectives / weight
         self.objective_, self.n_iter_ = float(self.objective_curve_[-1]), len(objectives) - 1
         self._warn_if_short(converged, self.n_iter_, self.max_iter)
 
 
-def _equal(items: list[Any], indices: Array) -> Array:
+def similar_pairs(pairs: Pairs, equal: Array) -> Pairs:
+    """All of them. The others are not used, but may still show that y has a mistake."""
+    if pairs.weights[~equal].any():
+        doubtful = ~(equal & pairs.similar)
+        usable_pairs(pairs.select(doubtful), equal[doubtful])
+    return pairs.select(pairs.similar & (pairs.weights > 0))
+
+
+def are_equal(items: list[Any], indices: Array) -> Array:
     numbers: dict[Hashable, int] = {}
     keys = (tuple(item) if isinstance(item, str) else item for item in items)
     groups = np.array([numbers.setdefault(key, len(numbers)) for key in keys])

@@ -1,5 +1,6 @@
 """The best mappings of pairs of trees or graphs, as lists of edits."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -7,23 +8,25 @@ import numpy as np
 from similearn._utils.memory import check_memory
 from similearn._utils.parallel import Workers
 from similearn._utils.ragged import Bundle
+from similearn._utils.shards import Shards
 from similearn._utils.typing import Array
 from similearn.metrics.mapping import MappingMetric, Script, codes_of, labels_of
 from similearn.metrics.strings.alphabet import Alphabet, symbols_of
-from similearn.metrics.strings.operations import SMALL_ALPHABET, Operations
+from similearn.metrics.strings.operations import SMALL_ALPHABET, Operations, joined_operations
+
+from ._paired import Paired
 
 
 class MappedPairs:
     """Pairs of rows of `items`, and for each kind of element the codes of its labels.
 
-    The alphabets have the labels of the items that are in a pair.
+    Unless they are given, the alphabets have the labels of the items that are in a pair.
     """
 
-    def __init__(self, items: list[Any], pairs: Array) -> None:
+    def __init__(self, items: list[Any], pairs: Array, alphabets: Any = None) -> None:
         rows, places = np.unique(pairs, return_inverse=True)
         self.items, self.pairs = [items[row] for row in rows], places.reshape(pairs.shape)
-        kinds = zip(*map(labels_of, self.items), strict=True)
-        self.alphabets = [Alphabet(symbols_of(labels)) for labels in kinds]
+        self.alphabets = alphabets or _alphabets(map(labels_of, self.items))
         self.codes = [codes_of(self.items, *kind) for kind in enumerate(self.alphabets)]
         n_edits = sum(codes.lengths[self.pairs].sum() for codes in self.codes)
         check_memory(150 * n_edits, f"The edits of {len(pairs)} pairs", "Use fewer pairs")
@@ -54,3 +57,29 @@ class MappedPairs:
                 listed = np.vstack([used, used[:, ::-1]])[np.tile(used.all(axis=1), 2)]
             found.append(Operations(alphabet.symbols, listed))
         return found
+
+
+def operations_in(shards: Shards, unit_metric: MappingMetric) -> list[Operations]:
+    """`MappedPairs.operations` of all the shards, which are `Paired`."""
+    found = shards.gather(_operations, _alphabets(shards.gather(_symbols)), unit_metric)
+    return [joined_operations(parts) for parts in zip(*found, strict=True)]
+
+
+def mapped(shard: Paired, operations: list[Operations]) -> MappedPairs:
+    return MappedPairs(shard.items, shard.pairs.indices, [own.alphabet for own in operations])
+
+
+def _alphabets(labels: Iterable[Any]) -> list[Alphabet]:
+    """From the labels of each kind of element, for each item or shard."""
+    return [Alphabet(symbols_of(kind)) for kind in zip(*labels, strict=True)]
+
+
+def _symbols(shard: Paired, workers: Workers) -> list[Any]:
+    items = (shard.items[row] for row in np.unique(shard.pairs.indices))
+    return [alphabet.symbols for alphabet in _alphabets(map(labels_of, items))]
+
+
+def _operations(
+    shard: Paired, workers: Workers, alphabets: list[Alphabet], unit_metric: MappingMetric
+) -> list[Operations]:
+    return MappedPairs(shard.items, shard.pairs.indices, alphabets).operations(unit_metric, workers)

@@ -78,6 +78,8 @@ class MetricLearner(BaseEstimator):
     """A scikit-learn estimator whose `fit(X, y)` sets `metric_`."""
 
     description: ClassVar[Description]
+    #: The shared counts, such as `n_passes`, that may be "auto".
+    _automatic_counts: ClassVar[tuple[str, ...]] = ()
     metric_: Metric
 
     def score(self, X: Items, y: Any, sample_weight: Any = None) -> float:
@@ -105,7 +107,9 @@ class MetricLearner(BaseEstimator):
         """Those of the library's shared names that this learner has, whether or not y uses them."""
         given = self.get_params(deep=False)
         for name in ("max_iter", "n_neighbors", "n_impostors", "n_passes"):
-            if name in given:
+            if name in given and not (
+                name in self._automatic_counts and is_auto(given[name], name)
+            ):
                 check_count(given[name], name)
         if "n_constraints" in given and not is_auto(given["n_constraints"], "n_constraints"):
             check_count(given["n_constraints"], "n_constraints", minimum=2)

@@ -46,6 +46,8 @@ class Metric(Frozen, ABC):
     _is_two_sided: bool = False
     #: How many queries a thread of a search takes at a time.
     _query_block: int = 256
+    #: "distance" or "product", if encoded rows are ranked by Euclidean distance or inner product.
+    _dense_rule: str | None = None
 
     def paired(
         self, A: Items, B: Items, *, query_info: Items = None, reference_info: Items = None
@@ -102,7 +104,7 @@ class Metric(Frozen, ABC):
         )
         return float(self.paired(A, B, query_info=query_info, reference_info=reference_info)[0])
 
-    def _declare(self, **properties: bool | str) -> None:
+    def _declare(self, **properties: bool | str | None) -> None:
         """For constructors: set the properties that depend on their arguments."""
         vars(self).update(properties)
 

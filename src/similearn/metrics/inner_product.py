@@ -18,6 +18,7 @@ class _InnerProduct(VectorMetric):
     """The inner product of the encoded items."""
 
     greater_is_closer = True
+    _dense_rule: str | None = "product"
 
     def _paired(self, queries: Matrix, references: Matrix) -> Array:
         return paired_products(queries, references)
@@ -72,6 +73,7 @@ class PolynomialKernel(_InnerProduct):
     """(xᵀx' + `offset`)^`degree`."""
 
     symmetric = True
+    _dense_rule = None
 
     def __init__(self, degree: int = 2, *, offset: float = 1.0) -> None:
         self.degree = check_count(degree, "degree")

@@ -26,6 +26,7 @@ class Euclidean(VectorMetric):
     """‖x - x'‖₂."""
 
     symmetric = non_negative = triangle_inequality = True
+    _dense_rule = "distance"
 
     def _paired(self, queries: Matrix, references: Matrix) -> Array:
         return np.sqrt(paired_squared_distances(queries, references))

@@ -45,6 +45,7 @@ class Mapped(Metric):
             input_kind=kinds.pop() if len(kinds) == 1 else "any",
             _is_two_sided=not alike or (metric._is_two_sided and not steps),
             _info_is_optional=metric._info_is_optional,
+            _dense_rule=metric._dense_rule,
             _thread_safe=known
             and metric._thread_safe
             and all(getattr(step, "kernel", metric)._thread_safe for step in steps),

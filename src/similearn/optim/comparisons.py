@@ -1,5 +1,7 @@
 """Pairs, triplets and quadruplets as sums of squared distances, and a loss on them."""
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 
@@ -10,7 +12,7 @@ from similearn.constraints import Constraints, Pairs, Triplets
 from .box_dual import DualHinge
 from .forms import PairForm
 from .losses import Loss, hinge
-from .scalar import root_of_rising
+from .scalar import MovingRoot
 from .terms import Tangent, Term
 
 
@@ -68,13 +70,14 @@ class MarginLoss(Term):
     ) -> None:
         self.form, self.comparisons, self.margin = form, comparisons, margin
         self._exact_loss = loss
-        self._loss = DualHinge(len(comparisons.weights), margin) if loss is hinge else loss
+        #: The loss as it is minimised.
+        self.stand_in = DualHinge(len(comparisons.weights), margin) if loss is hinge else loss
         self._learns_threshold = threshold is None
-        self.threshold, self._threshold_step = threshold or 0.0, 1.0
+        self.threshold, self._root = threshold or 0.0, MovingRoot()
 
     def __call__(self, point: Array) -> tuple[float, Array]:
         pairs = self.comparisons
-        losses, slopes = self._loss(self.excess(point))
+        losses, slopes = self.stand_in(self.excess(point))
         pulls = pairs.to_pairs(pairs.weights * slopes)
         return float(pairs.weights @ losses), self.form.gradient(pairs.left, pairs.right, pulls)
 
@@ -88,19 +91,19 @@ class MarginLoss(Term):
         return Tangent(value, self.form.scatter(pairs.left, pairs.right, pulls), slack)
 
     def advance(self, point: Array) -> None:
-        if isinstance(self._loss, DualHinge):
-            self._loss.ascend(self.excess(point))
+        if isinstance(self.stand_in, DualHinge):
+            self.stand_in.ascend(self.excess(point))
 
     def sharpen(self) -> None:
-        if isinstance(self._loss, DualHinge):
-            self._loss.narrow()
+        if isinstance(self.stand_in, DualHinge):
+            self.stand_in.narrow()
 
     def _exact(self, point: Array) -> tuple[float, float, Array]:
         excess, weights = self.excess(point), self.comparisons.weights
         losses, slopes = self._exact_loss(excess)
-        if not isinstance(self._loss, DualHinge):
+        if not isinstance(self.stand_in, DualHinge):
             return float(weights @ losses), 0.0, slopes
-        slopes = self._loss(excess)[1]
+        slopes = self.stand_in(excess)[1]
         return float(weights @ losses), float(weights @ (losses - slopes * excess)), slopes
 
     def excess(self, point: Array) -> Array:
@@ -115,19 +118,15 @@ class MarginLoss(Term):
         if pairs.signs is None:
             return excess
         if self._learns_threshold:
-            self._balance(excess, pairs.signs)
+            self.threshold = self._root.find(partial(self.threshold_slope, excess))
         return excess - pairs.signs * self.threshold
 
-    def _balance(self, excess: Array, signs: Array) -> None:
-        """Set the threshold where similar and dissimilar pairs pull on it equally."""
-        signed_weights = signs * self.comparisons.weights
-
-        def slope(threshold: float) -> float:
-            return -float(signed_weights @ self._loss(excess - signs * threshold)[1])
-
-        best = root_of_rising(slope, self.threshold, self._threshold_step)
-        self._threshold_step = max(2 * abs(best - self.threshold), 1e-9 * (1 + abs(best)))
-        self.threshold = best
+    def threshold_slope(self, excess: Array, threshold: float) -> float:
+        """Zero where similar and dissimilar pairs pull equally. `excess` is that at b = 0."""
+        signs = self.comparisons.signs
+        assert signs is not None
+        slopes = self.stand_in(excess - signs * threshold)[1]
+        return -float((signs * self.comparisons.weights) @ slopes)
 
 
 class TripletHinge(MarginLoss):
@@ -135,7 +134,7 @@ class TripletHinge(MarginLoss):
 
     def __init__(self, form: PairForm, comparisons: Comparisons) -> None:
         super().__init__(form, comparisons, hinge, 1.0)
-        self._hinge = self._loss = DualHinge(len(comparisons.weights), 1.0)
+        self._hinge = self.stand_in = DualHinge(len(comparisons.weights), 1.0)
         self._weights = np.array(comparisons.weights, np.float64)
 
     def __call__(self, point: Array) -> tuple[float, Array]:

@@ -46,26 +46,28 @@ class QueryBlock:
     def __init__(self, rows: slice, judgements: Judgements, n_documents: int) -> None:
         self.rows, self.judgements, self._n_documents = rows, judgements.of(rows), n_documents
         self.pool: Any = slice(None)
-        self._columns = self.judgements.documents
+        #: Of each judgement, its document's place in the pool, and its query's in the block.
+        self.columns = self.judgements.documents
         sizes = np.diff(self.judgements.offsets)
-        self._owners, self._longest = np.repeat(np.arange(len(sizes)), sizes), sizes.max()
+        self.owners, self._longest = np.repeat(np.arange(len(sizes)), sizes), sizes.max()
         self._impostors: list[Array] = []
-        self._n_sampled = 0
-        self._log_counts = np.zeros((rows.stop - rows.start, 1))
+        #: The pool ends in a sample, of which each document counts as many for each query.
+        self.n_sampled = 0
+        self.log_counts = np.zeros((rows.stop - rows.start, 1))
 
     def losses(self, scores: Array) -> Array:
         """Each query's loss. Its `scores` against the pool are overwritten with the slopes."""
         offsets, _, grades, weights = self.judgements
-        if self._n_sampled:
-            scores[:, -self._n_sampled :] += self._log_counts.astype(scores.dtype)
+        if self.n_sampled:
+            scores[:, -self.n_sampled :] += self.log_counts.astype(scores.dtype)
         losses, notes = np.empty(len(scores)), np.empty((3, self._longest))
         row, spare = aligned_zeros(2, scores.shape[1], scores.dtype)
-        graded_softmax(scores, offsets, self._columns, grades, weights, losses, row, spare, notes)
+        graded_softmax(scores, offsets, self.columns, grades, weights, losses, row, spare, notes)
         return losses
 
     def ndcg(self, scores: Array, depth: int) -> Array:
         """Each query's, of its `depth` highest `scores` against the pool, with grades as gains."""
-        gains, places = np.zeros(scores.shape), (self._owners, self._columns)
+        gains, places = np.zeros(scores.shape), (self.owners, self.columns)
         gains[places] = self.judgements.grades
         costs = -scores
         costs[places] = np.where(self.judgements.weights > 0, costs[places], np.inf)
@@ -76,14 +78,16 @@ class QueryBlock:
         ideal = -np.sort(-gains)[:, :depth] @ discounts
         return np.take_along_axis(gains, top, 1) @ discounts / ideal
 
-    def mine(self, parts: Sequence[Product], n_impostors: int, n_sampled: int) -> None:
+    def mine(
+        self, parts: Sequence[Product], impostors: Array, log_unjudged: Array, n_sampled: int
+    ) -> None:
         """Pool the judged documents, each query's best unjudged ones, and a sample of the rest.
 
         For each query, the sample is weighted to stand for exactly the rest's share of the
         softmax. So at these scores, the sum of `parts`, the loss is that over all the documents.
+        `impostors` and `log_unjudged` are the result of a scan at them.
         """
-        documents, owners = self.judgements.documents, self._owners
-        impostors, log_unjudged = self._scan(parts, owners, n_impostors)
+        documents, owners = self.judgements.documents, self.owners
         self._impostors = [impostors[impostors >= 0], *self._impostors][:_SCANS_KEPT]
         listed = np.unique(np.concatenate([documents, *self._impostors]))
         # The same draws each time, so that the pool can settle.
@@ -91,25 +95,48 @@ class QueryBlock:
         draws = np.random.default_rng(self.rows.start).random(2 * size) * self._n_documents
         draws = draws.astype(np.intp)
         sample = np.unique(draws[~np.isin(draws, listed)][:n_sampled])
-        self.pool, self._columns = np.r_[listed, sample], np.searchsorted(listed, documents)
-        self._n_sampled = len(sample)
+        self.pool, self.columns = np.r_[listed, sample], np.searchsorted(listed, documents)
+        self.n_sampled = len(sample)
         if len(sample):
             scores = _add_up(parts, self.pool).astype(np.float64)
-            scores[owners, self._columns] = -np.inf
+            scores[owners, self.columns] = -np.inf
             shares = np.exp(np.clip(scores - log_unjudged[:, None], -600, 0))
             rest = np.maximum(1 - shares[:, : len(listed)].sum(axis=1), 1e-300)
             counts = rest / shares[:, len(listed) :].sum(axis=1)
             # Where the pool holds nearly everything, `rest` is rounding, and must not be magnified.
             most = np.where(rest > 1e-4, np.inf, self._n_documents)
-            self._log_counts = np.log(np.clip(counts, 1, most))[:, None]
+            self.log_counts = np.log(np.clip(counts, 1, most))[:, None]
 
-    def _scan(self, parts: Sequence[Product], owners: Array, k: int) -> tuple[Array, Array]:
+
+class Scorer:
+    """The dense work on a block, done on the CPU."""
+
+    def pulls(
+        self, block: QueryBlock, left: Array, right: Array, fixed: Array | None = None, *,
+        both: bool = False,
+    ) -> tuple[float, Array, Array | None]:  # fmt: skip
+        """The loss of the scores `left` @ `right[pool]`ᵀ + `fixed`, and its gradient in `left`.
+
+        With `both`, also its gradient in the pool's rows of `right`.
+        """
+        pool = right[block.pool]
+        slopes = left @ pool.T
+        if fixed is not None:
+            slopes += fixed
+        value = block.losses(slopes).sum()
+        return value, slopes @ pool, slopes.T @ left if both else None
+
+    def scan(self, block: QueryBlock, parts: Sequence[Product], k: int) -> tuple[Array, Array]:
         """Of each query's unjudged documents, the k of highest score, and log Σ exp over all."""
-        documents, n_queries = self.judgements.documents, len(self._log_counts)
+        documents, owners, n_queries = (
+            block.judgements.documents,
+            block.owners,
+            len(block.log_counts),
+        )
         keys, best = np.full((n_queries, k), np.inf), np.full((n_queries, k), -1, np.intp)
         log_sums = np.full(n_queries, -np.inf)
         negated = [(-left, right) for left, right in parts]
-        for chunk in slices(self._n_documents, _SCAN):
+        for chunk in slices(parts[0][1].shape[0], _SCAN):
             costs = _add_up(negated, chunk)
             here = (documents >= chunk.start) & (documents < chunk.stop)
             costs[owners[here], documents[here] - chunk.start] = np.inf

@@ -23,3 +23,15 @@ def root_of_rising(slope: Callable[[float], float], guess: float, step: float) -
             return float(brentq(weak, guess, further, xtol=1e-10 * step, rtol=1e-13, disp=False))
         guess, step = further, 4 * step
     return guess
+
+
+class MovingRoot:
+    """The root of a function that changes little from one search to the next."""
+
+    def __init__(self) -> None:
+        self._last, self._step = 0.0, 1.0
+
+    def find(self, slope: Callable[[float], float]) -> float:
+        root = root_of_rising(slope, self._last, self._step)
+        self._last, self._step = root, max(2 * abs(root - self._last), 1e-9 * (1 + abs(root)))
+        return root

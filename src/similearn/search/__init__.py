@@ -1,9 +1,10 @@
 """Finding close items, and making constraints from labels."""
 
 from .conversion import as_constraints
-from .index import ReferenceIndex, top_k
+from .index import ReferenceIndex
 from .mining import mine_pairs, mine_triplets
 from .sampling import sample_pairs, sample_quadruplets, sample_triplets
+from .top import top_k
 
 __all__ = [
     "ReferenceIndex",

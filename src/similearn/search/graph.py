@@ -6,7 +6,7 @@ from similearn._utils.items import count
 from similearn._utils.typing import Array, Items
 from similearn.metrics import Metric
 
-from .index import top_k
+from .top import top_k
 
 
 def neighbour_edges(metric: Metric, items: Items, k: int, n_jobs: int | None) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -15,56 +15,23 @@ from similearn._utils.validation import check_count
 from similearn.metrics import Metric
 from similearn.metrics.base import Searcher
 
-from .resolve import resolve_metric
+from .parts import without_selves
 
 _REFERENCE_BLOCK = BLOCK_ENTRIES // Metric._query_block
 #: About how many queries it takes to win back the time of building a prefix tree.
 _REPAYS_INDEX = 16
 
 
-def top_k(
-    metric: Any,
-    queries: Items,
-    references: Items = None,
-    k: int = 5,
-    *,
-    query_info: Items = None,
-    reference_info: Items = None,
-    n_jobs: int | None = -1,
-) -> tuple[Array, Array]:
-    """The k closest references to each query, best first.
-
-    The search is exact, and never holds more than a block of values for each thread. Equal values
-    are ordered by row.
-
-    Parameters
-    ----------
-    metric : metric object, fitted learner, or fitted pipeline that ends in a learner
-    queries, references : collections of items
-        Without references, each query is compared with the other queries.
-    k : int, default=5
-    query_info, reference_info : sequences, optional
-        Side information for each item, for metrics that need it.
-    n_jobs : int, default=-1
-        Threads; -1 is every core.
-
-    Returns
-    -------
-    values, rows : arrays of shape (n_queries, k)
-        The metric's values, and the row numbers of the references.
-
-    Examples
-    --------
-    >>> from similearn.metrics import Euclidean
-    >>> top_k(Euclidean(), [[0.0]], [[3.0], [1.0], [2.0]], k=2)
-    (array([[1., 2.]]), array([[1, 2]]))
-    """
-    metric, queries, references = resolve_metric(metric, queries, references)
-    if references is None:
-        info = query_info if reference_info is None else reference_info
-        return ReferenceIndex(metric, queries, info).best(None, k, query_info, n_jobs)
-    index = ReferenceIndex(metric, references, reference_info)
-    return index.best(queries, k, query_info, n_jobs, once=True)
+def check_k(k: int, n_queries: int, n_references: int, *, own: bool) -> None:
+    """With `own`, the queries are the references, and none may find itself."""
+    if check_count(k, "k") > n_references - own:
+        raise ValueError(
+            f"Asked for {k} neighbours, but there are only {max(0, n_references - own)} "
+            f"candidates (n_samples = {n_references}). Ask for fewer."
+        )
+    check_memory(
+        48 * n_queries * (k + own), f"{k} neighbours of {n_queries} queries", "Ask for fewer"
+    )
 
 
 class ReferenceIndex(Frozen):
@@ -111,16 +78,9 @@ class ReferenceIndex(Frozen):
         With `once`, no search will follow, so a few queries do without the metric's own index.
         """
         own = queries is None
-        if check_count(k, "k") > len(self) - own:
-            raise ValueError(
-                f"Asked for {k} neighbours, but there are only {max(0, len(self) - own)} "
-                f"candidates (n_samples = {len(self)}). Ask for fewer."
-            )
+        check_k(k, len(self) if own else count(queries), len(self), own=own)
         queries, query_info = self._queries(queries, query_info)
         shape = count(queries), k + own
-        check_memory(
-            48 * shape[0] * shape[1], f"{k} neighbours of {shape[0]} queries", "Ask for fewer"
-        )
         keys, rows = np.full(shape, np.inf), np.full(shape, -1, np.intp)
         searcher = None if once and shape[0] < _REPAYS_INDEX else self._searcher
         push = searcher or self._scanner()
@@ -140,9 +100,7 @@ class ReferenceIndex(Frozen):
         order = np.lexsort((rows, keys))
         keys, rows = np.take_along_axis(keys, order, 1), np.take_along_axis(rows, order, 1)
         if own:
-            others = rows != np.arange(shape[0])[:, None]
-            others[others.all(axis=1), -1] = False
-            keys, rows = keys[others].reshape(-1, k), rows[others].reshape(-1, k)
+            keys, rows = without_selves((keys, rows))
         return self.metric._values_of_keys(keys), rows
 
     def blocks(self, queries: Items, query_info: Items = None) -> Iterator[tuple[slice, Array]]:

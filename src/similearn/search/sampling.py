@@ -10,6 +10,8 @@ from similearn._utils.typing import Array, Seed
 from similearn._utils.validation import check_count, check_real
 from similearn.constraints import Pairs, Quadruplets, Triplets
 
+SAMPLED_ROWS = 50_000
+
 
 def sample_pairs(
     y: Any,
@@ -94,6 +96,18 @@ def sample_quadruplets(
 def make_generator(random_state: Seed) -> np.random.Generator:
     """A `Generator`, which unlike `RandomState` draws distinct numbers without listing them all."""
     return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+
+
+def repeatable_generator(random_state: Seed) -> np.random.Generator:
+    """The same each time without a seed, so that a sampled fit repeats as an exact one does."""
+    return make_generator(0 if random_state is None else random_state)
+
+
+def sampled_rows(n_rows: int) -> Array:
+    """Those that the scaling of a large X is read from. They depend on their number alone."""
+    if n_rows <= SAMPLED_ROWS:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, SAMPLED_ROWS, replace=False))
 
 
 def _prepare(

@@ -1,17 +1,23 @@
 """Target neighbours: each row's closest rows of its own class."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from similearn._utils.memory import slices
+from similearn._kernels.nearest import push_euclidean
+from similearn._kernels.tiles import tile_scratch
+from similearn._utils.memory import BLOCK_ENTRIES, slices
 from similearn._utils.parallel import Workers
 from similearn._utils.typing import Array
 from similearn.metrics import Euclidean
 
 # Candidates beyond k among which ties are settled.
 _SPARE = 4
+# Anchors in a task, and the rows that they are compared with while those are in the cache.
+_TASK, _CACHED = 4096, 2048
 
 
 @dataclass(frozen=True)
@@ -55,3 +61,44 @@ def find_targets(points: Array, class_starts: Array, k: int, workers: Workers) -
     order = np.lexsort((np.einsum("ij,ij->i", points, points)[rows], tie_groups))[:, :k]
     present = np.isfinite(keys[:, :k])
     return Neighborhoods.from_counts(np.take_along_axis(rows, order, 1)[present], present.sum(1))
+
+
+def find_targets_of(
+    anchors: Array, embed: Callable[[Any], Array], class_starts: Array, k: int, workers: Workers
+) -> Array:
+    """The k targets of some of the class-sorted rows, or -1, without holding all the points.
+
+    `anchors` are rising row numbers, and `embed` gives the points of a slice or a list of rows.
+    """
+    points = embed(anchors)
+    keys, rows = np.full((len(anchors), k + 1), np.inf), np.full((len(anchors), k + 1), -1, np.intp)
+    firsts, sizes = np.searchsorted(anchors, class_starts), np.diff(class_starts)
+
+    def search(task: tuple[slice, slice]) -> None:
+        ours, theirs = task
+        # About one of their own rows, the differences within a class survive in float32.
+        queries, references = (
+            (side - points[ours.start]).astype(np.float32) for side in (points[ours], embed(theirs))
+        )
+        scratch = tile_scratch(points.shape[1], np.float32)
+        for part in slices(len(references), _CACHED):
+            first = theirs.start + part.start
+            push_euclidean(queries, references[part], first, keys[ours], rows[ours], *scratch)
+
+    # A round takes one stretch of each class, so that no two tasks share a heap and none is long.
+    stretch = max(_CACHED, BLOCK_ENTRIES // points.shape[1])
+    for begin in range(0, sizes.max(), stretch):
+        tasks = [
+            (
+                slice(firsts[c] + part.start, firsts[c] + part.stop),
+                slice(class_starts[c] + begin, class_starts[c] + min(begin + stretch, sizes[c])),
+            )
+            for c in np.flatnonzero((sizes > begin) & (np.diff(firsts) > 0))
+            for part in slices(firsts[c + 1] - firsts[c], _TASK)
+        ]
+        workers.run(search, tasks, np.diff(firsts) @ np.minimum(sizes, stretch) * points.shape[1])
+
+    keys[rows == anchors[:, None]] = np.inf
+    order = np.lexsort((rows, keys))[:, :k]
+    found = np.isfinite(np.take_along_axis(keys, order, 1))
+    return np.where(found, np.take_along_axis(rows, order, 1), -1)

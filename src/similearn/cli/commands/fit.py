@@ -1,6 +1,7 @@
 """`similearn fit`."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import pandas as pd
 
@@ -15,12 +16,17 @@ from similearn.cli.options import (
     Learning,
     ModelOutput,
     Reading,
+    Scheduler,
     Supervision,
     option,
 )
 from similearn.cli.results import check_output, print_json
 from similearn.constraints import Constraints
-from similearn.tasks import NeighborsClassifier
+from similearn.tables import TableEncoder
+from similearn.tasks import AutoMetric, NeighborsClassifier
+
+Given = tuple[str, Reading, Columns, Supervision, Learning]
+Fitted = tuple[TableEncoder | None, Any, dict[str, Any]]
 
 _TASK_HELP = (
     "classify, the default with labels, keeps the training rows for k-NN. verify holds some out, "
@@ -37,6 +43,7 @@ def run(
     task: Annotated[Task | None, option("Learning", None, _TASK_HELP)] = None,
     columns: Columns,
     reading: Reading,
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Learn a metric from a file, and save it with the preparation of its columns.
@@ -44,7 +51,41 @@ def run(
     Example: `similearn fit data.csv --label species -o model.slm`
     """
     check_output(output, data, *taught.files)
-    check_learning(learning)
+    learner = check_learning(learning)
+    given = data, reading, columns, taught, learning
+    if scheduler is None:
+        fitted = _fit_here(*given, task)
+    else:
+        fitted = _fit_with_cluster(scheduler, learner, given, task)
+    save_model(*fitted, output)
+    (print_json if as_json else print_description)(describe(Model(output)))
+
+
+def _fit_with_cluster(scheduler: str, learner: Any, given: Given, task: Task | None) -> Fitted:
+    from similearn.cli.cluster import connected
+    from similearn.cli.cluster_fit import fit_on_cluster
+    from similearn.distributed import racing
+    from similearn.distributed.fitting import check_learner
+
+    check_learner(learner)
+    if not isinstance(learner, AutoMetric):
+        if task not in (None, Task.metric):
+            raise ValueError("With --scheduler, a --method learns the metric alone. Drop --task.")
+        with connected(scheduler) as client:
+            return fit_on_cluster(client, *given)
+    if Path(given[0]).is_dir():
+        raise ValueError(
+            "A race needs the rows in one file. For a folder, name a --method such as "
+            "StochasticMetric."
+        )
+    with connected(scheduler) as client, racing(client):
+        return _fit_here(*given, task)
+
+
+def _fit_here(
+    data: str, reading: Reading, columns: Columns, taught: Supervision, learning: Learning,
+    task: Task | None,
+) -> Fitted:  # fmt: skip
     dataset = load_dataset(data, reading, columns, taught)
     has_labels = not isinstance(dataset.y, Constraints)
     task = task or (Task.classify if has_labels else Task.metric)
@@ -55,5 +96,4 @@ def run(
     source = {"label": dataset.label, "id": dataset.id, "n_rows": len(dataset.y)}
     if isinstance(last, NeighborsClassifier):
         source["ids"] = dataset.ids[pd.notna(dataset.y)]
-    save_model(encoder, last, source, output)
-    (print_json if as_json else print_description)(describe(Model(output)))
+    return encoder, last, source

@@ -69,9 +69,13 @@ def read_parquet(content: bytes) -> Table:
     chunks = [group.column(i) for group in groups for i in range(group.num_columns)]
     check_cells(sum(c.num_values for c in chunks if c.physical_type == "BYTE_ARRAY"))
     check_cells(sum(c.num_values for c in chunks), as_text=False)
-    frame = file.read().flatten().to_pandas(integer_object_nulls=True, ignore_metadata=True)
+    return Table(frame_of_arrow(file.read()))
+
+
+def frame_of_arrow(table: Any) -> pd.DataFrame:
+    frame = table.flatten().to_pandas(integer_object_nulls=True, ignore_metadata=True)
     check_distinct(frame.columns)
-    return Table(_flat(frame))
+    return _flat(frame)
 
 
 def _flat(frame: pd.DataFrame) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from similearn._device import check_device
 from similearn._utils.fitting import all_or_nothing
 from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn._utils.validation import check_count, check_features, check_option
@@ -124,7 +125,7 @@ class DeepLearner(Coordinates, MiniBatchLearner):
         """Learn from rows or images X, and the supervision y."""
         from . import _torch
 
-        distance, device = self._starting_distance(), _torch.check_device(self.device)
+        distance, device = self._starting_distance(), check_device(self.device)
         X, y, shape, flatten = self._rows(X, y)
         rng, is_default = make_generator(self.random_state), isinstance(self.network, str)
         y, held_out = hold_out(y, self.validation_fraction, rng)

@@ -43,16 +43,6 @@ _LAYERS: dict[str, Callable[..., Any]] = {
 }
 
 
-def check_device(name: Any) -> Any:
-    try:
-        device = torch.device(name)
-        torch.zeros(1, device=device).cpu()
-    except Exception as error:  # PyTorch raises all sorts, AssertionError among them.
-        cause = str(error).partition("\n")[0]
-        raise ValueError(f"device={name!r} cannot be used here: {cause}. Use 'cpu'.") from None
-    return device
-
-
 @contextmanager
 def seeded(device: Any, rng: np.random.Generator) -> Iterator[None]:
     """For a module's dropout. The caller's random state and gradient mode are put back."""

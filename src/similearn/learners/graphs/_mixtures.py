@@ -1,5 +1,7 @@
 """Gaussian mixtures of the features in each kind of edit: their start, and their M-step."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import softmax
 from sklearn.cluster import KMeans
@@ -29,20 +31,28 @@ def starts(points: Array, n_parts: int, random_state: Seed) -> list[Gaussians]:
     return [alone, alone, Gaussians(weights, np.tile(centres, 2), [both] * n_parts)]
 
 
+def moments(mixture: Gaussians, points: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """Of each part's share of the weighted points, about its mean: of order 0, 1 and 2."""
+    shares = weights[:, None] * softmax(mixture.log_parts(points), axis=1)
+    sums, scatters = np.empty(mixture.means.shape), np.empty(mixture.covariances.shape)
+    for part, mean in enumerate(mixture.means):
+        weighted = shares[:, part, None] * (points - mean)
+        sums[part], scatters[part] = weighted.sum(axis=0), weighted.T @ (points - mean)
+    return shares.sum(axis=0), sums, scatters
+
+
 def updated(
-    mixture: Gaussians, points: Array, weights: Array, prior: Gaussians, strength: float
+    mixture: Gaussians, found: Sequence[Array], prior: Gaussians, strength: float
 ) -> Gaussians:
-    """One step of EM on weighted points. Each part also gets `strength` points of its prior's.
+    """One step of EM, from the `moments`. Each part also gets `strength` points of its prior's.
 
     Those put a floor under the variances.
     """
-    shares = weights[:, None] * softmax(mixture.log_parts(points), axis=1)
-    totals = shares.sum(axis=0) + strength
-    means = (shares.T @ points + strength * prior.means) / totals[:, None]
-    scatters = strength * _prior_scatters(prior, means)
-    for part, mean in enumerate(means):
-        scatters[part] += (shares[:, part, None] * (points - mean)).T @ (points - mean)
-    return Gaussians(totals / totals.sum(), means, scatters / totals[:, None, None])
+    totals = found[0] + strength
+    shifts = (found[1] + strength * (prior.means - mixture.means)) / totals[:, None]
+    scatters = (found[2] + strength * _prior_scatters(prior, mixture.means)) / totals[:, None, None]
+    covariances = scatters - shifts[:, :, None] * shifts[:, None, :]
+    return Gaussians(totals / totals.sum(), mixture.means + shifts, covariances)
 
 
 def divergence(mixture: Gaussians, prior: Gaussians) -> float:

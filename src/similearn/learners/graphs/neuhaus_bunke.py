@@ -1,29 +1,28 @@
 """Neuhaus and Bunke's probabilistic graph edit costs."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from similearn._utils.fitting import all_or_nothing
-from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
-from similearn._utils.typing import Array, Items, Seed
+from similearn._utils.shards import Shards
+from similearn._utils.typing import Items, Seed
 from similearn._utils.validation import check_count, check_flag, check_real, is_auto
 from similearn.learners._edit_tables import add_tied, joint_prior, joint_ties
 from similearn.learners._edits import EM_EXEMPTIONS, START_COUNT, EMLearner
-from similearn.learners._mappings import MappedPairs
-from similearn.learners._scaling import standardise_dense
+from similearn.learners._mappings import operations_in
+from similearn.learners._paired import sampled_items, total_weight
 from similearn.learners.base import Description
 from similearn.metrics import GraphEditDistance, MixtureGraphDistance
 from similearn.metrics.graphs.edit_distance import plain_graph_distance
 from similearn.metrics.graphs.mixture import EditDensity
 from similearn.metrics.mapping import feature_rows
-from similearn.metrics.strings.operations import EditTable, Operations
+from similearn.metrics.strings.operations import Operations
 from similearn.optim.choices import Choices, ChoicesBuilder, DirichletChoices
 from similearn.structures.graph import check_graphs
 
-from . import _mixtures
-from ._expectation import Expectation, Uses
+from ._kinds import Kind
+from ._statistics import encoded, expected, size_and_statistics
 
 #: Two graphs of this many nodes have 1.4 million mappings.
 _MOST_SUMMED_NODES = 8
@@ -124,33 +123,23 @@ class NeuhausBunkeGraphEdit(EMLearner):
         self.random_state = random_state
         self.verbose = verbose
 
-    @all_or_nothing
-    def fit(self, X: Items, y: Any) -> Self:
-        """Learn from the similar `Pairs` (query, reference) of the graphs X, or from labels."""
-        self._check_parameters()
-        graphs = check_graphs(X)
-        pairs = self._pairs_to_fit(graphs, y, (True,))
-        training = MappedPairs(graphs, pairs.indices)
-        size = sum(
-            pairs.weights @ own.lengths[training.pairs].sum(axis=1) for own in training.codes
-        )
-        bar = progress_bar(type(self).__name__, self.max_iter, show=self.verbose)
-        with Workers(self.n_jobs) as workers, bar as report:
-            operations = training.operations(self._unit_metric(training.items), workers)
-            kinds = [
-                _Kind(training, *own, self.n_gaussians, self.random_state)
-                for own in enumerate(operations)
-            ]
-            choices = _choices(operations)
-            labels = DirichletChoices(choices, START_COUNT * choices.prior, self.alpha_, False)
-            points = [kind.points for kind in kinds]
-            expect = Expectation(training, points, pairs.weights, self.max_summed_nodes)
-            objectives: list[float] = []
+    def _fit_shards(self, shards: Shards) -> None:
+        sample, weight = sampled_items(shards, sides=(0, 1)), total_weight(shards)
+        operations = operations_in(shards, self._unit_metric(sample))
+        kinds = [
+            Kind(feature_rows(sample, number).entries, own, self.n_gaussians, self.random_state)
+            for number, own in enumerate(operations)
+        ]
+        choices = _choices(operations)
+        labels = DirichletChoices(choices, START_COUNT * choices.prior, self.alpha_, False)
+        shards, objectives = shards.map(encoded, kinds, self.max_summed_nodes), list[float]()
+        with progress_bar(type(self).__name__, self.max_iter, show=self.verbose) as report:
             while True:
                 weights, penalty = labels.current()
                 tables = np.split(weights, [len(operations[0])])
                 models = [kind.model(table) for kind, table in zip(kinds, tables, strict=True)]
-                likelihood, uses = expect(self._metric(models, conditional=False), workers)
+                shards = shards.map(expected, self._metric(models, conditional=False), kinds)
+                size, likelihood, *found = shards.total(size_and_statistics)
                 penalty += self.alpha_ * sum(kind.divergence() for kind in kinds)
                 objectives.append(penalty - likelihood)
                 report("loss", objectives[-1])
@@ -159,11 +148,14 @@ class NeuhausBunkeGraphEdit(EMLearner):
                 )
                 if converged or len(objectives) > self.max_iter:
                     break
-                counts = [k.update(own, self.alpha_) for k, own in zip(kinds, uses, strict=True)]
+                halves = found[: len(found) // 2], found[len(found) // 2 :]
+                counts = [k.update(own, self.alpha_) for k, own in zip(kinds, halves, strict=True)]
                 labels.update(np.concatenate(counts))
         self.metric_ = self._metric(models, conditional=self.conditional)
-        self._record(np.array(objectives), converged, pairs)
-        return self
+        self._record(np.array(objectives), converged, weight)
+
+    def _check_items(self, X: Items) -> list[Any]:
+        return check_graphs(X)
 
     def _check_parameters(self) -> None:
         check_count(self.n_gaussians, "n_gaussians")
@@ -187,48 +179,6 @@ class NeuhausBunkeGraphEdit(EMLearner):
             max_exact_nodes=self.max_exact_nodes,
             n_jobs=self.n_jobs,
         )
-
-
-class _Kind:
-    """The nodes or the edges of the training graphs, and the mixtures of their features."""
-
-    def __init__(
-        self, training: MappedPairs, kind: int, operations: Operations, n_parts: int, seed: Seed
-    ) -> None:
-        self.operations, self.codes = operations, training.codes[kind].entries
-        self.points = features = feature_rows(training.items, kind).entries
-        self.centre, self.spread = np.zeros(features.shape[1]), np.ones(features.shape[1])
-        if features.size:
-            deviations = standardise_dense(features)[1]
-            self.centre, self.spread = (
-                features.mean(axis=0),
-                np.where(deviations, deviations, np.inf),
-            )
-            self.points = (features - self.centre) / self.spread
-        self.priors = self.mixtures = _mixtures.starts(self.points, n_parts, seed)
-
-    def model(self, weights: Array) -> EditDensity:
-        costs = EditTable(self.operations, np.r_[0, -np.log(np.maximum(weights[1:], 1e-100))])
-        return EditDensity(costs, self.centre, self.spread, *self.mixtures)
-
-    def divergence(self) -> float:
-        return sum(map(_mixtures.divergence, self.mixtures, self.priors))
-
-    def update(self, uses: Uses, strength: float) -> Array:
-        """The mixtures' M-step. Returns the uses of each slot."""
-        both = np.hstack([self.points[uses.query], self.points[uses.reference]])
-        weights, gap = (uses.deleted, uses.inserted, uses.substituted), 0 * self.codes
-        self.mixtures = [
-            _mixtures.updated(*own, strength)
-            for own in zip(
-                self.mixtures, (self.points, self.points, both), weights, self.priors, strict=True
-            )
-        ]
-        slots = self.operations.slots(
-            np.r_[self.codes, gap, self.codes[uses.query]],
-            np.r_[gap, self.codes, self.codes[uses.reference]],
-        )
-        return np.bincount(slots, np.concatenate(weights), len(self.operations))
 
 
 def _choices(kinds: list[Operations]) -> Choices:

@@ -14,7 +14,7 @@ from similearn._utils.validation import check_count, check_real
 from similearn.constraints import Triplets
 from similearn.learners._supervision import curvature_weights, typical_square
 from similearn.learners.base import Description
-from similearn.learners.mahalanobis._penalties import auto_alpha, given_alpha
+from similearn.learners.mahalanobis._penalties import Load, auto_alpha, given_alpha
 from similearn.learners.mahalanobis._space import (
     WorkingSpace,
     check_solver_memory,
@@ -198,7 +198,7 @@ class PLML(TripletLearner):
         pairs = Comparisons(triplets, ordered=True)
         ends = pairs.left, pairs.right
         space.magnify(1 / np.sqrt(typical_square(space.points, *ends)))
-        automatic = auto_alpha("frobenius", triplets, space.rank)
+        automatic = auto_alpha("frobenius", Load.of(triplets), space.rank)
         alpha, self.alpha_ = given_alpha(self.alpha, automatic, space.unit_conversion(2))
         check_real(alpha, "alpha", closed="neither")
 

@@ -17,7 +17,7 @@ from similearn.learners._kernel import draw_landmarks, resolve_kernel
 from similearn.learners._supervision import typical_square
 from similearn.learners._tasks import TaskEmbedding, encode_tasks, split_by_task
 from similearn.learners.base import Description
-from similearn.learners.mahalanobis._penalties import auto_alpha, given_alpha
+from similearn.learners.mahalanobis._penalties import Load, auto_alpha, given_alpha
 from similearn.learners.mahalanobis._shapes import unit_directions, without_zero_rows
 from similearn.learners.mahalanobis._space import WorkingSpace, check_solver_memory, working_dtype
 from similearn.metrics import ColumnMap, KernelPCAMap, LocalMahalanobis, Mahalanobis, NetworkMap
@@ -181,7 +181,7 @@ class SCML(TaskEmbedding, Embedding, TripletLearner):
             problem = GlobalComposition(
                 space.points.astype(dtype), basis, pairs, tasks.codes, workers
             )
-            automatic = auto_alpha("trace", triplets, space.rank, problem.collapse_limit())
+            automatic = auto_alpha("trace", Load.of(triplets), space.rank, problem.collapse_limit())
             # The local penalty is on the roots of the weights. Its start takes the same α.
             conversion = space.unit_conversion(0.5 if self.form == "local" else 1)
             alpha, self.alpha_ = given_alpha(self.alpha, automatic, conversion)

@@ -1,6 +1,7 @@
 """A working set of impostors, and LMNN's pull and push terms over it."""
 
 from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,16 @@ def view_of(embedding: Array, rows: Array | None = None) -> View:
     return embedding @ axes.astype(embedding.dtype), rows
 
 
+class Scan(NamedTuple):
+    """How the impostors are looked for."""
+
+    device: Any = None
+    #: The rising rows that may be impostors; None for all.
+    candidates: Array | None = None
+    #: How many rows each candidate stands for.
+    weight: float = 1.0
+
+
 class ImpostorSet:
     """The pairs (`left`, `right`) of class-sorted rows: first the targets, then the impostors.
 
@@ -32,12 +43,16 @@ class ImpostorSet:
     """
 
     def __init__(
-        self, class_starts: Array, targets: Neighborhoods, push_weight: float, workers: Workers
-    ) -> None:
+        self, class_starts: Array, targets: Neighborhoods, push_weight: float, workers: Workers,
+        scan: Scan | None = None,
+    ) -> None:  # fmt: skip
         self.class_starts, self.targets, self.workers = class_starts, targets, workers
         self.push_weight, self.n_rows = push_weight, int(class_starts[-1])
         self._codes = np.repeat(np.arange(len(class_starts) - 1), np.diff(class_starts))
-        self._counts: Array | None = None
+        self.scan, self._has_targets = scan or Scan(), np.diff(targets.offsets) > 0
+        self.n_anchors, self._push = int(self._has_targets.sum()), push_weight * self.scan.weight
+        #: The impostors of each row at the last scan, kept or not.
+        self.counts: Array | None = None
 
     def refresh(
         self,
@@ -52,19 +67,20 @@ class ImpostorSet:
         The guards are the pairs that are closest to becoming impostors. They keep the next
         steps from opening violations that the working set cannot see.
         """
-        offsets = self.targets.offsets
-        has_targets = np.diff(offsets) > 0
+        offsets, has_targets = self.targets.offsets, self._has_targets
         reaches = np.zeros(self.n_rows)
         farthest = np.maximum.reduceat(target_values, offsets[:-1][has_targets])
         reaches[has_targets] = 1 + width + farthest
         reaches *= self._stretch(views(), reaches, guards)
 
-        rivals = self.n_rows - np.diff(self.class_starts)[self._codes]
-        wanted = rivals if self._counts is None else np.minimum(rivals, 3 * self._counts + 64)
+        rivals = (self.n_rows - np.diff(self.class_starts)[self._codes]) * has_targets
+        wanted = rivals if self.counts is None else np.minimum(rivals, 3 * self.counts + 64)
         room = share_room(wanted, min(budget, MAX_PAIRS))
-        impostors, counts = find_impostors(views(), self.class_starts, reaches, room, self.workers)
-        self._counts, self._impostor_offsets = counts, impostors.offsets + len(target_values)
-        self._multiplicities = np.maximum(counts / room, 1.0)
+        impostors, counts = find_impostors(
+            views(), self.class_starts, reaches, room, self.workers, self.scan.device
+        )
+        self.counts, self._impostor_offsets = counts, impostors.offsets + len(target_values)
+        self._multiplicities = np.maximum(counts / np.maximum(room, 1), 1.0)
         self.left = np.concatenate([self.targets.anchors, impostors.anchors])
         self.right = np.concatenate([self.targets.others, impostors.others])
         self.is_sampled = bool(self._multiplicities.max() > 1)
@@ -100,19 +116,23 @@ class ImpostorSet:
             self.workers.share(self.n_rows, 16 * len(values)),
             16 * len(values),
         )  # fmt: skip
-        self._push_slopes, mu = slopes, self.push_weight
-        pull = (1 - mu) * values[: len(self.targets.anchors)].sum(dtype=np.float64)
+        self._push_slopes = slopes
+        pull = (1 - self.push_weight) * values[: len(self.targets.anchors)].sum(dtype=np.float64)
         rounded, exact = losses.sum(axis=0)
-        return float(pull + mu * rounded), float(pull + mu * exact)
+        return float(pull + self._push * rounded), float(pull + self._push * exact)
 
     def slopes(self) -> Array:
         """The derivatives of the last rounded loss in the values."""
-        slopes = self.push_weight * self._push_slopes
+        slopes = self._push * self._push_slopes
         slopes[: len(self.targets.anchors)] += 1 - self.push_weight
         return slopes
+
+    def count_violators(self) -> int:
+        """The impostors that have a slope in the last loss."""
+        return int(np.count_nonzero(self._push_slopes[len(self.targets.anchors) :]))
 
     def tangent_of_push(self) -> tuple[float, Array]:
         """An offset and slopes in the values that bound the whole push term from below."""
         # Any slopes in [0, 1] give a tangent below the hinge, so sampling weights must go.
-        slopes = self.push_weight * self._push_slopes / self._multiplicities[self.left]
+        slopes = self._push * self._push_slopes / self._multiplicities[self.left]
         return float(slopes[: len(self.targets.anchors)].sum()), slopes

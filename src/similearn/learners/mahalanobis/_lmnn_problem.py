@@ -14,14 +14,14 @@ from similearn.optim.forms import FactorForm
 from similearn.optim.penalties import logdet_divergence
 from similearn.search.targets import Neighborhoods
 
-from ._impostors import ImpostorSet, view_of
+from ._impostors import ImpostorSet, Scan, view_of
 from ._space import principal_axes, working_dtype
 
 
 class WorkingSet(Protocol):
     """What the solver needs to know of an `ImpostorSet`."""
 
-    n_rows: int
+    n_anchors: int
     is_sampled: bool
     noise: float
 
@@ -94,9 +94,10 @@ class LargeMarginProblem(MarginProblem):
         n_components: int,
         tol: float,
         workers: Workers,
+        scan: Scan | None = None,
     ) -> None:
         self.targets, self.alpha = targets, alpha
-        self.pairs = ImpostorSet(class_starts, targets, push_weight, workers)
+        self.pairs = ImpostorSet(class_starts, targets, push_weight, workers, scan)
         n_rows, width = points.shape
         n_targets = len(targets.anchors)
 
@@ -106,18 +107,21 @@ class LargeMarginProblem(MarginProblem):
             scatter += differences.T @ differences
             self.share_of_copies += np.sum(~differences.any(axis=1)) / n_targets
         variances, self._axes = linalg.eigh(scatter / n_targets, driver="evd")
-        points = points @ self._axes
-        overall = np.einsum("ij,ij->j", points, points) / n_rows
+        blocks, overall = list(row_blocks(n_rows, width)), np.zeros(width)
+        for part in blocks:
+            overall += np.square(points[part] @ self._axes).sum(axis=0) / n_rows
         # Where every row coincides with its targets, only the classes have a scale.
         typical = variances.sum() if variances.sum() > 1e-20 * overall.sum() else overall.sum()
         #: M₀ is the identity after division by this.
         self.unit = np.sqrt(typical)
         floor = np.minimum(overall, typical / width) * 1e-2 + 2 * alpha * typical / n_targets
         self._gains = 1 / np.sqrt((np.maximum(variances, 0) + floor) * width)
-        points *= self._gains
         self._pull = np.diag(n_targets * np.maximum(variances, 0) * self._gains**2)
         spread = np.sqrt(overall @ self._gains**2)
-        self.form = FactorForm(points.astype(working_dtype(tol, spread)), n_components, workers)
+        whitened = np.empty(points.shape, working_dtype(tol, spread))
+        for part in blocks:
+            whitened[part] = (points[part] @ self._axes) * self._gains
+        self.form = FactorForm(whitened, n_components, workers)
 
     def whitened(self, factor: Array | None) -> Array:
         """A from L. Without L: the whitened directions in which the points vary most."""
@@ -134,7 +138,7 @@ class LargeMarginProblem(MarginProblem):
 
     def _scan(self, A: Array, width: float, guards: float, budget: int) -> None:
         values = self.target_values(A)
-        view = view_of(self.form.embedding[:, : len(A)])
+        view = view_of(self.form.embedding[:, : len(A)], self.pairs.scan.candidates)
         self.pairs.refresh(lambda: [view], values, width, guards, budget)
 
     def _evaluate(self, A: Array, width: float) -> tuple[float, Array]:

@@ -31,7 +31,7 @@ def solve(
         A = A / np.sqrt(typical)
     descent = _Descent(problem, max_iter, tol, report)
     # Early rounds are short and their working sets small, since A still moves far.
-    n_steps, guards, budget = 5, 6, 64 * problem.pairs.n_rows
+    n_steps, guards, budget = 5, 6, 64 * problem.pairs.n_anchors
     last_A, last_objective, expected, settled = A, np.inf, np.inf, False
 
     while True:

@@ -39,11 +39,20 @@ SHARE_OF_COLLAPSE = 0.1
 Costs = Mapping[str, Callable[[Shape], Array]]
 
 
-def auto_alpha(name: str, constraints: Constraints, rank: int, collapse_at: float = 0.0) -> float:
+class Load(NamedTuple):
+    """The weight of some constraints, and the rows that they are on."""
+
+    weight: float
+    n_rows: int
+
+    @classmethod
+    def of(cls, constraints: Constraints) -> "Load":
+        return cls(float(constraints.weights.sum()), rows_used(constraints))
+
+
+def auto_alpha(name: str, load: Load, rank: int, collapse_at: float = 0.0) -> float:
     """For coordinates in which M₀ is the identity. `collapse_at`, if above 0, would make M zero."""
-    n_rows = rows_used(constraints)
-    strength = PENALTIES[name].strength
-    alpha = strength * float(constraints.weights.sum()) / n_rows * fade(n_rows, rank)
+    alpha = PENALTIES[name].strength * load.weight / load.n_rows * fade(load.n_rows, rank)
     return min(alpha, SHARE_OF_COLLAPSE * collapse_at) if collapse_at > 0 else alpha
 
 
@@ -56,7 +65,7 @@ def given_alpha(alpha: Any, automatic: float, conversion: float) -> tuple[float,
 
 def choose_penalties(
     shape: Shape,
-    constraints: Constraints,
+    load: Load,
     names: tuple[str, ...],
     alpha: Any,
     costs: Costs,
@@ -77,10 +86,10 @@ def choose_penalties(
             weight = check_real(value, "alpha") * conversion
         elif cost is not None:
             at_prior = np.sum(cost) if cost.ndim == 1 else np.trace(cost)
-            weight = auto_alpha(name, constraints, rank) * rank / max(at_prior, 1e-6)
+            weight = auto_alpha(name, load, rank) * rank / max(at_prior, 1e-6)
         else:
             limit = _collapse_limit(shape, shape.penalty(name, 1), slope)
-            weight = auto_alpha(name, constraints, rank, collapse_at=limit)
+            weight = auto_alpha(name, load, rank, collapse_at=limit)
         alphas.append(float(weight / conversion))
         if weight:
             penalties.append(shape.penalty(name, weight) if cost is None else Linear(weight, cost))

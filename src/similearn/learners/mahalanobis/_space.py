@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from similearn._utils.memory import check_memory
+from similearn._utils.memory import check_memory, row_blocks
 from similearn._utils.typing import Array, Matrix
 from similearn.learners._embedding import fix_signs
 from similearn.learners._reduction import count_components
 from similearn.learners._scaling import require_variation, scale_sparse, span, standardise_dense
 from similearn.optim.lbfgs import MEMORY
+
+#: Up to this many rows, LMNN and NCA compare every row with every other by default.
+EXACT_ROWS = 20_000
 
 
 class WorkingSpace:
@@ -39,6 +42,7 @@ class WorkingSpace:
         points, deviations = standardise_dense(X)
         require_variation(deviations.any())
         self.column_scales = 1 / np.where(deviations > 0, deviations, np.inf)
+        self._centre = X[0] - points[0] * deviations
         # The rank is judged on standardised columns, where small units are not mistaken for noise.
         magnitudes = abs(X).mean(axis=0, dtype=np.float64) * self.column_scales
         if rotate:
@@ -54,6 +58,14 @@ class WorkingSpace:
     @property
     def rank(self) -> int:
         return int(self.points.shape[1])
+
+    def coordinates(self, X: Array, rows: Array | None = None, dtype: Any = np.float64) -> Array:
+        """Other dense rows, or only these `rows` of them, as `points` would hold them."""
+        points = np.empty((len(X if rows is None else rows), self.rank), dtype)
+        for block in row_blocks(len(points), self.n_features):
+            scaled = (X[block if rows is None else rows[block]] - self._centre) * self.column_scales
+            points[block] = scaled if self.basis is None else scaled @ self.basis
+        return points
 
     def unit_conversion(self, degree: float) -> float:
         """α for M on `points`, over α for M on X (standardised, if so asked), for the same penalty.

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from similearn._utils.checkpoint import checkpoint_of
+from similearn._utils.memory import check_memory
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Matrix, Seed
@@ -15,9 +17,10 @@ from similearn.optim.forms import FactorForm
 from similearn.optim.lbfgs import minimize
 from similearn.optim.penalties import squared_frobenius
 from similearn.search import ReferenceIndex
+from similearn.search.sampling import SAMPLED_ROWS
 
 from ._base import MahalanobisLearner
-from ._space import WorkingSpace, check_solver_memory, working_dtype
+from ._space import WorkingSpace, check_solver_memory, principal_axes, working_dtype
 from ._start import fitted_rows, resized, starting_factor
 
 #: From a padded embedding, its width and `workers=`, to each row's score and half the gradient of
@@ -34,30 +37,47 @@ class StochasticNeighbourLearner(MahalanobisLearner):
     random_state: Seed
     verbose: bool
 
-    def _maximise(self, X: Matrix, indicator: Matrix, row_scores: RowScores, *, k: int) -> None:
-        """Set the fitted attributes, for rows that each draw k neighbours."""
-        name, n_rows = type(self).__name__, X.shape[0]
-        n_components = fitted_rows(self.n_components, self.init, X)
+    def _maximise(
+        self, X: Matrix, rows: Array, indicator: Matrix, row_scores: RowScores, *, k: int,
+        first_group: int | None = None,
+    ) -> None:  # fmt: skip
+        """Set the fitted attributes, for `rows` of X that each draw k neighbours.
+
+        If they draw within groups, the `first_group` rows are one. A dense X is then read in
+        blocks, and the space and the start come from the first few groups.
+        """
+        name, n_rows = type(self).__name__, len(rows)
+        is_sampled = first_group is not None and isinstance(X, np.ndarray)
+        sample = slice(max(SAMPLED_ROWS, first_group or 0) if is_sampled else n_rows)
+        n_components = fitted_rows(self.n_components, self.init, X[:n_rows])
 
         with (
             Workers(self.n_jobs) as workers,
+            checkpoint_of(self, X, rows, indicator) as checkpoint,
             progress_bar(name, self.max_iter, show=self.verbose) as report,
         ):
-            space = WorkingSpace(X, standardise=self.scale == "auto")
+            space = WorkingSpace(X[rows[sample]], standardise=self.scale == "auto")
             check_solver_memory(min(n_components, space.rank), space.rank)
-            alpha = resolve_alpha(self.alpha, 0.4, *space.points.shape)
-            start = starting_factor(self.init, space, indicator, n_components, self.random_state)
-            start, spread = _scale_to_neighbours(start, space.points, k, self.n_jobs)
+            alpha = resolve_alpha(self.alpha, 0.4, n_rows, space.rank)
+            labels = indicator[sample]
+            drawn = starting_factor(self.init, space, labels, n_components, self.random_state)
+            (start,) = checkpoint.recall("start", 0, lambda: (drawn,))
+            start, spread = _scale_to_neighbours(start, space.points[:first_group], k, self.n_jobs)
             centre = start / 2  # Wide neighbourhoods generalise; narrow ones start better.
             if self._resumes:
                 last_fit = resized(self.components_, n_components)
-                start = starting_factor(last_fit, space, indicator, n_components, None)
+                start = starting_factor(last_fit, space, labels, n_components, None)
                 start = _rotate_onto(start, centre)
-            points = space.points.astype(working_dtype(10 * self.tol, spread))
+            dtype = working_dtype(10 * self.tol, spread)
+            if is_sampled:
+                n_bytes = np.dtype(dtype).itemsize * n_rows * (space.rank + 2 * len(start) + 32)
+                check_memory(n_bytes, f"Fitting on {n_rows} rows", "Set a smaller n_components")
+            points = space.coordinates(X, rows, dtype) if is_sampled else space.points.astype(dtype)
             objective = NeighbourObjective(points, row_scores, centre, alpha, workers)
             last, n_iter, converged = minimize(
-                objective, start, self.max_iter, self.tol, n_rows, report
-            )
+                lambda factor: checkpoint.recall("objective", factor, lambda: objective(factor)),
+                start, self.max_iter, self.tol, n_rows, report,
+            )  # fmt: skip
             kept = self.n_components or n_components
             self.metric_ = Mahalanobis(factor=space.components(last.point, kept))
 
@@ -79,13 +99,22 @@ class NeighbourObjective:
         self.weight = alpha * len(centre) / np.vdot(centre, centre)
 
     def __call__(self, factor: Array) -> tuple[float, Array]:
-        self.form.embed(factor)
+        axes = self._principal_axes(factor)
+        self.form.embed(axes.T @ factor)
         scores, pulls = self.row_scores(self.form.embedding, len(factor), workers=self.workers)
         penalty, slope = squared_frobenius(factor, self.centre)
         return (
             float(self.weight * penalty - scores.sum()),
-            self.weight * slope - self.form.gradient_from_embedding(pulls),
+            self.weight * slope - axes @ self.form.gradient_from_embedding(pulls),
         )
+
+    def _principal_axes(self, factor: Array) -> Array:
+        """With the widest columns first, the kernels rule out a far row after a few of them."""
+        points = self.form.X
+        if points.shape[0] < 20 * len(factor):
+            return np.eye(len(factor))
+        sample = points[:: -(-points.shape[0] // 512)] @ factor.T
+        return principal_axes(sample - sample.mean(axis=0))
 
 
 def _scale_to_neighbours(

@@ -23,7 +23,7 @@ from similearn.optim.joint_losses import JointLoss, SoftMaximum, Summed
 from similearn.optim.losses import MARGIN_LOSSES
 from similearn.optim.penalties import Trace
 
-from ._penalties import auto_alpha
+from ._penalties import Load, auto_alpha
 from ._relative import RelativeLearner
 from ._shapes import without_zero_rows
 from ._space import WorkingSpace, check_solver_memory
@@ -177,7 +177,7 @@ class BoostMetric(RelativeLearner):
             loss = SoftMaximum(space.points, triplets, workers, temperature=1)
         if automatic:
             steepest = -linalg.eigvalsh(loss.tangent(start).slope)[0]
-            alpha = auto_alpha("trace", constraints, space.rank, collapse_at=steepest)
+            alpha = auto_alpha("trace", Load.of(constraints), space.rank, collapse_at=steepest)
         else:
             alpha = check_real(self.alpha, "alpha") * space.unit_conversion(1)
 

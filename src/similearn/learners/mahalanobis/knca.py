@@ -125,7 +125,7 @@ class KNCA(StochasticNeighbourLearner):
         self._check_vote(labels, k)
         rows = labels.order
         chances = partial(vote_chances, labels=labels.codes[rows], k=k)
-        self._maximise(X[rows], labels.indicator()[rows], chances, k=k)
+        self._maximise(X, rows, labels.indicator()[rows], chances, k=k)
         return self
 
     def _check_vote(self, labels: Labels, k: int) -> None:

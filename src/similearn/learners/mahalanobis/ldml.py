@@ -12,7 +12,8 @@ from similearn.learners._supervision import random_pairs, usable_of_both_signs
 from similearn.learners.base import Description
 from similearn.search.resolve import resolve_metric
 
-from ._regularized_fit import Recipe, RegularizedLearner
+from ._recipe import Recipe
+from ._regularized_fit import RegularizedLearner
 from ._space import WorkingSpace
 
 

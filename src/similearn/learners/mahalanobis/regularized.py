@@ -12,7 +12,8 @@ from similearn.optim.losses import MARGIN_LOSSES
 
 from ._data_penalties import domains_for_penalty, graph_cost, mean_gap_cost
 from ._penalties import PENALTIES
-from ._regularized_fit import Recipe, RegularizedLearner
+from ._recipe import Recipe
+from ._regularized_fit import RegularizedLearner
 from ._relative import RelativeLearner
 from ._space import WorkingSpace
 
@@ -190,8 +191,7 @@ class RegularizedMahalanobis(RelativeLearner, RegularizedLearner):
         """
         recipe = self._recipe()
         X, kind = self._check_fit_input(X, y)
-        if kind != "pairs" and recipe.threshold is not None:
-            raise ValueError(f"A threshold is for pairs, and y is {kind}. Leave it at 'auto'.")
+        self._check_threshold(recipe, kind)
         is_target = domains_for_penalty(sample_domain, X.shape[0], needed="mmd" in recipe.penalties)
         uses_unlabelled = {"laplacian", "mmd"} & set(recipe.penalties)
         if kind == "labels" and uses_unlabelled:
@@ -209,6 +209,10 @@ class RegularizedMahalanobis(RelativeLearner, RegularizedLearner):
             threshold = self._solve(space, constraints, recipe, costs)
         self.threshold_ = threshold if kind == "pairs" else None
         return self
+
+    def _check_threshold(self, recipe: Recipe, kind: str) -> None:
+        if kind != "pairs" and recipe.threshold is not None:
+            raise ValueError(f"A threshold is for pairs, and y is {kind}. Leave it at 'auto'.")
 
     def _recipe(self) -> Recipe:
         check_option(self.loss, "loss", MARGIN_LOSSES)

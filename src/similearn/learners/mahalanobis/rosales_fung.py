@@ -7,7 +7,8 @@ from similearn._utils.typing import Items, Seed
 from similearn.learners._supervision import ONE_SIGN
 from similearn.learners.base import Description
 
-from ._regularized_fit import Recipe, RegularizedLearner
+from ._recipe import Recipe
+from ._regularized_fit import RegularizedLearner
 from ._relative import RelativeLearner
 
 

@@ -8,7 +8,8 @@ from similearn._utils.validation import check_option
 from similearn.learners._supervision import ONE_SIGN
 from similearn.learners.base import Description
 
-from ._regularized_fit import Recipe, RegularizedLearner
+from ._recipe import Recipe
+from ._regularized_fit import RegularizedLearner
 from ._relative import RelativeLearner
 
 

@@ -67,7 +67,8 @@ class Task:
 
 class _AllImpostors:
     def __init__(self, tasks: Sequence[Task]) -> None:
-        self.n_rows, self.is_sampled, self.noise = sum(t.pairs.n_rows for t in tasks), False, 0.0
+        self.n_anchors = sum(task.pairs.n_anchors for task in tasks)
+        self.is_sampled, self.noise = False, 0.0
 
 
 class Metrics(NamedTuple):
@@ -101,7 +102,7 @@ class MultiTaskProblem(MarginProblem):
 
     def _scan(self, A: Array, width: float, guards: float, budget: int) -> None:
         for task, factor in zip(self.tasks, self._factors(self.unwhitened(A)), strict=True):
-            task.scan(factor, width, guards, budget * task.pairs.n_rows // self.pairs.n_rows)
+            task.scan(factor, width, guards, budget * task.pairs.n_anchors // self.pairs.n_anchors)
         self.pairs.is_sampled = any(task.pairs.is_sampled for task in self.tasks)
         self.pairs.noise = max(task.pairs.noise for task in self.tasks)
 

@@ -3,8 +3,11 @@
 import copy
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import fields
+from itertools import islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,16 +15,16 @@ from scipy import sparse
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from similearn._utils.checkpoint import Checkpoint, checkpoint_of
 from similearn._utils.fitting import all_or_nothing
 from similearn._utils.labels import Labels
-from similearn._utils.memory import check_memory
+from similearn._utils.memory import check_memory, row_blocks
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn._utils.validation import check_real, is_auto, warn
 from similearn.constraints import Pairs
 from similearn.learners._maps import Maps, differ_in_units, require_different_rows
 from similearn.learners._supervision import (
-    count_to_draw,
     triplets_of_pairs,
     usable,
     usable_of_both_signs,
@@ -30,15 +33,16 @@ from similearn.learners._vectors import VectorLearner
 from similearn.learners.base import AllSkippedError
 from similearn.metrics import ColumnMap, Metric
 from similearn.metrics.mapped import apply_maps
-from similearn.search.sampling import make_generator
+from similearn.search.sampling import SAMPLED_ROWS, make_generator, sampled_rows
 
-from ._history import extend_history
-from ._stream import Drawn, Listed, Stream, Tuples, as_tuples
+from ._stream import Drawn, Listed, Stream, Tuples, as_tuples, count_per_pass
+from ._tally import Tally
 
 #: All that a learner needs to go on, as numbers, arrays and lists of them. A model file holds it.
 State = dict[str, Any]
 #: Takes the tuples in order, and returns how many of them changed the state. Into the array it
 #: writes the unweighted loss of each before its step. A tuple of weight zero changes nothing.
+#: That of a learner with a `checkpoint` also has `state()`.
 Update = Callable[[Tuples, Array], int]
 
 #: The most features for which a dense d x d matrix is learned.
@@ -51,6 +55,8 @@ class OnlineLearner(VectorLearner, ABC):
     #: The parameters that shape the state, and so cannot change in mid-stream.
     _structure: ClassVar[tuple[str, ...]] = ("scale",)
     _allows_zero_alpha: ClassVar[bool] = False
+    #: Whether a pass that changes nothing is the last.
+    _stops_when_idle: ClassVar[bool] = True
 
     alpha: float | str
     n_constraints: int | str
@@ -92,9 +98,10 @@ class OnlineLearner(VectorLearner, ABC):
         X, y = self._check_batch(X, y, whole=True, resumes=resumes)
         require_different_rows(X)
         points = self._fit_points(X, resumes=resumes)
-        n_updates = self._learn(points, self._stream(points, y, whole=True), self.max_iter)
-        if not (n_updates or resumes):
-            warn(f"{type(self).__name__} kept its starting metric: no tuple called for a change.")
+        stream = self._stream(points, y, whole=True)
+        with checkpoint_of(self, X, y) as checkpoint:
+            if not (self._learn(points, stream, self.max_iter, checkpoint) or resumes):
+                self._warn_of_no_change()
         return self
 
     @all_or_nothing
@@ -110,7 +117,7 @@ class OnlineLearner(VectorLearner, ABC):
             _warn_of_ignored_columns(self.maps_, X)
         points = self._points(X) if resumes else self._fit_points(X, resumes=False)
         try:
-            self._learn(points, self._stream(points, y, whole=False), 1)
+            self._learn(points, self._stream(points, y, whole=False), 1, Checkpoint())
         except AllSkippedError as error:
             if not resumes:
                 raise
@@ -134,6 +141,19 @@ class OnlineLearner(VectorLearner, ABC):
         return np.concatenate(parts)
 
     def _check_batch(self, X: Items, y: Any, *, whole: bool, resumes: bool) -> tuple[Matrix, Any]:
+        self._check_settings(resumes=resumes)
+        # A warm start has its own error for another width, but not for other names.
+        is_plain_warm_start = whole and not hasattr(X, "columns")
+        X, kind = self._check_fit_input(X, y, reset=not resumes or is_plain_warm_start)
+        if kind != "labels":
+            return X, y
+        # In one batch of many, a class with a single row is no cause for a warning.
+        rows, labels = self._labels_by_class(y, needed=2 if whole else 1)
+        as_given = np.argsort(rows)
+        X = X if len(rows) == X.shape[0] else X[rows[as_given]]
+        return X, Labels(labels.classes, labels.codes[as_given])
+
+    def _check_settings(self, *, resumes: bool) -> None:
         self._check_parameters()
         check_scalar(self.shuffle, "shuffle", (bool, np.bool_))
         if not is_auto(self.alpha, "alpha"):
@@ -144,46 +164,42 @@ class OnlineLearner(VectorLearner, ABC):
                     f"{name} was {self.structure_[name]!r} when learning began, and cannot change "
                     "while it goes on. Set it back, or call fit with warm_start=False."
                 )
-        # A warm start has its own error for another width, but not for other names.
-        is_plain_warm_start = whole and not hasattr(X, "columns")
-        X, kind = self._check_fit_input(X, y, reset=not resumes or is_plain_warm_start)
-        if kind != "labels":
-            return X, y
-        # In one batch of many, a class with a single row is no cause for a warning.
-        rows, labels = self._labels_by_class(y, needed=2 if whole else 1)
-        as_given = np.argsort(rows)
-        return X[rows[as_given]], Labels(labels.classes, labels.codes[as_given])
 
     def _fit_points(self, X: Matrix, *, resumes: bool) -> Matrix:
-        """Fit the maps and begin. If it `resumes`, the maps change only for X in other units."""
+        is_whole = sparse.issparse(X) or len(X) <= SAMPLED_ROWS
+        self._begin(X if is_whole else X[sampled_rows(len(X))], resumes=resumes)
+        return self._points(X)
+
+    def _begin(self, X: Matrix, *, resumes: bool) -> None:
+        """Fit the maps and start. If it `resumes`, the maps change only for X in other units."""
         maps = self._fit_maps(X, as_given=self.scale is None and not is_auto(self.alpha, "alpha"))
         if resumes:
             self.maps_: Maps = maps if differ_in_units(maps, self.maps_) else self.maps_
-            return self._points(X)
+            return
         self.maps_ = maps
-        points = self._points(X)
         self.structure_: dict[str, Any] = {name: getattr(self, name) for name in self._structure}
         self.n_steps_ = self.n_updates_ = 0
         self.loss_steps_, self.cumulative_loss_ = np.zeros(0, np.int64), np.zeros(0)
-        self.state_: State = self._start(points, self._generator())
-        return points
+        self.state_: State = self._start(self._points(X), self._generator())
 
     def _points(self, X: Matrix) -> Matrix:
-        return apply_maps(self.maps_, X.astype(np.float64, copy=False))
+        return mapped_points(self.maps_, X)
 
     def _resolve_alpha(self, points: Matrix) -> float:
         return float(self._auto_alpha(points) if self.alpha == "auto" else self.alpha)
 
     def _generator(self) -> np.random.Generator:
         """It moves on with the steps, or every batch of one size would get the same draws."""
-        seed = int(make_generator(self.random_state).integers(2**63))
-        return np.random.default_rng([seed, self.n_steps_])
+        return np.random.default_rng([self._seed(), self.n_steps_])
+
+    def _seed(self) -> int:
+        return int(make_generator(self.random_state).integers(2**63))
 
     def _stream(self, points: Matrix, y: Any, *, whole: bool) -> Stream:
         """`whole` says that y is all there is to learn from, not one batch of many."""
         name = type(self).__name__
         if isinstance(y, Labels):
-            count = count_to_draw(y, self.n_constraints)
+            count = count_per_pass(points.shape[0], self.n_constraints)
             if self.n_constraints == "auto" and not whole:  # The floor would overfit a small batch.
                 count = 10 * points.shape[0]
             return Drawn(y, self._kind, count)
@@ -195,40 +211,62 @@ class OnlineLearner(VectorLearner, ABC):
             y = usable(y, points)
         return Listed(as_tuples(y), shuffle=whole and self.shuffle)
 
-    def _learn(self, points: Matrix, stream: Stream, n_passes: int) -> int:
+    def _learn(self, points: Matrix, stream: Stream, n_passes: int, checkpoint: Checkpoint) -> int:
         """Set the fitted attributes, and return how many tuples made a change."""
-        name, rng, before = type(self).__name__, self._generator(), self.n_updates_
         self.alpha_ = self._resolve_alpha(points)
-        state, self.n_iter_, changed = dict(self.state_), 0, True
+        state, tally = self._standing(checkpoint)
+        rng = np.random.default_rng([tally.seed, self.n_steps_])
+        for _ in range(tally.n_passes):  # The draws that came before the checkpoint.
+            deque(stream.one_pass(rng), maxlen=0)
         with (
-            progress_bar(name, n_passes, show=self.verbose) as report,
+            progress_bar(type(self).__name__, n_passes, show=self.verbose) as report,
             self._updater(state, points) as update,
         ):
-            while changed and self.n_iter_ < n_passes:
-                changed = self._one_pass(update, stream.one_pass(rng)) > 0
-                self.n_iter_ += 1
-                report("mean loss", self.objective_)
-        if not _is_finite([self.objective_, *state.values()]):
-            raise ValueError(
-                f"{name} diverged: its steps are too long for rows of this size. Raise alpha, or "
-                "use scale='auto'."
-            )
-        self.metric_, self.state_ = self._metric(state), state
-        return self.n_updates_ - before
+            while tally.n_passes < n_passes:
+                before = tally.n_updates
+                for tuples in islice(stream.one_pass(rng), tally.n_blocks, None):
+                    losses, n_updates = _in_short_calls(update, tuples)
+                    tally.add(losses * tuples.weights, tuples.weights.sum(), n_updates)
+                    checkpoint.offer(lambda: update.state() | vars(tally))  # type: ignore[attr-defined]
+                tally.end_pass()
+                report("mean loss", tally.objective)
+                if self._stops_when_idle and tally.n_updates == before:
+                    break
+        self._conclude(state, tally)
+        return tally.n_updates
 
-    def _one_pass(self, update: Update, blocks: Iterator[Tuples]) -> int:
-        total = weight = n_updates = 0
-        for tuples in blocks:
-            losses, n_changes = _in_short_calls(update, tuples)
-            losses *= tuples.weights
-            self.loss_steps_, self.cumulative_loss_ = extend_history(
-                self.loss_steps_, self.cumulative_loss_, losses
+    def _standing(self, checkpoint: Checkpoint) -> tuple[State, Tally]:
+        """Where a fit begins, or where the checkpoint says that it had come to."""
+        if (saved := checkpoint.last_state()) is None:
+            return dict(self.state_), Tally(self._seed(), self.loss_steps_, self.cumulative_loss_)
+        tally = Tally(*(saved[field.name] for field in fields(Tally)))
+        return {name: saved[name] for name in self.state_}, tally
+
+    def _conclude(self, state: State, tally: Tally) -> None:
+        if not _is_finite([tally.objective, *state.values()]):
+            raise ValueError(
+                f"{type(self).__name__} diverged: its steps are too long for rows of this size. "
+                "Raise alpha, or use scale='auto'."
             )
-            total, weight = total + losses.sum(), weight + tuples.weights.sum()
-            n_updates += n_changes
-        self.n_steps_, self.objective_ = int(self.loss_steps_[-1]), float(total / weight)
-        self.n_updates_ += n_updates
-        return n_updates
+        self.loss_steps_, self.cumulative_loss_ = tally.steps, tally.totals
+        self.n_steps_, self.n_updates_ = int(tally.steps[-1]), self.n_updates_ + tally.n_updates
+        self.objective_, self.n_iter_ = tally.objective, tally.n_passes
+        self.metric_, self.state_ = self._metric(state), state
+
+    def _warn_of_no_change(self) -> None:
+        warn(f"{type(self).__name__} kept its starting metric: no tuple called for a change.")
+
+
+def mapped_points(maps: Maps, X: Matrix) -> Matrix:
+    """In float64. Many dense rows are mapped in blocks, so that only the result is held whole."""
+    if sparse.issparse(X) or len(X) <= SAMPLED_ROWS:
+        return apply_maps(maps, X.astype(np.float64, copy=False))
+    shape = len(X), mapped_points(maps, X[:1]).shape[1]
+    check_memory(8 * shape[0] * shape[1], f"Fitting on {len(X)} rows", "Use partial_fit")
+    points = np.empty(shape)
+    for rows in row_blocks(*shape):
+        points[rows] = apply_maps(maps, X[rows].astype(np.float64))
+    return points
 
 
 def _in_short_calls(update: Update, tuples: Tuples) -> tuple[Array, int]:

@@ -1,5 +1,7 @@
 """The state of mini-batch SGD, between its stored form and the arrays that the kernels change."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -91,6 +93,17 @@ class Descent:
                 self._step()
         return n_updates
 
+    def add(self, sums: Array, threshold_sum: Array, n_tuples: int) -> None:
+        """Take in the gradient of tuples that were seen elsewhere."""
+        gradient = self.gradient
+        gradient.parameters[:] += sums
+        gradient.threshold[:] += threshold_sum
+        gradient.touched[:], gradient.n_touched[0] = np.arange(len(sums)), len(sums)
+        gradient.is_touched[:] = True
+        self._schedule.counts[1] += n_tuples
+        if self._schedule.counts[1] >= self._schedule.batch_size:
+            self._step()
+
     def finish(self) -> None:
         """Take the step of a mini-batch that is not full."""
         if self._schedule.counts[1]:
@@ -131,6 +144,36 @@ class Descent:
             _project_in_place(matrix)
         kernels.step_threshold(self.model, schedule, self.gradient)
         sums[:] = self.gradient.is_touched[:] = self.gradient.n_touched[0] = schedule.counts[1] = 0
+
+
+def gradient_at(
+    parameters: Array, threshold: Array, settings: Settings, points: Array, blocks: Iterable[Tuples]
+) -> tuple[Array, Array, float, int]:
+    """What `Descent.add` takes; the weighted loss; and how many tuples have a gradient."""
+    descent = Descent(new_state(parameters, settings.form, threshold[0]), settings)
+    table, total, n_active = kernel_points(points), 0.0, 0
+    for tuples in blocks:
+        rows, signs, weights = (np.require(column, None, ["C", "W"]) for column in tuples[:3])
+        losses = np.empty(len(rows))
+        n_active += kernels.add_gradient(
+            descent.model, table, rows, signs, weights, losses, descent.gradient, descent.scratch
+        )
+        total += float(losses @ weights)
+    return descent.gradient.parameters, descent.gradient.threshold, total, n_active
+
+
+@dataclass
+class DescentOn:
+    """An `Update` whose state can be read between two calls."""
+
+    descent: Descent
+    points: kernels.Points
+
+    def __call__(self, tuples: Tuples, losses: Array) -> int:
+        return self.descent.update(self.points, tuples, losses)
+
+    def state(self) -> State:
+        return self.descent.state()
 
 
 def _project_in_place(matrix: Array) -> None:

@@ -55,7 +55,10 @@ class Drawn:
         self._sampler, self._kind, self._count = TripletSampler(labels), kind, count
 
     def one_pass(self, rng: np.random.Generator) -> Iterator[Tuples]:
-        for block in slices(self._count, _BLOCK):
+        return self.draw(self._count, rng)
+
+    def draw(self, n_tuples: int, rng: np.random.Generator) -> Iterator[Tuples]:
+        for block in slices(n_tuples, _BLOCK):
             count = block.stop - block.start
             rows, signs = self._sampler.draw(count, rng), np.ones(count)
             if self._kind == "pairs":
@@ -63,6 +66,13 @@ class Drawn:
                 rows = np.column_stack([rows[:, 0], np.where(similar, rows[:, 1], rows[:, 2])])
                 signs[~similar] = -1
             yield Tuples(rows, signs, np.ones(count))
+
+
+def count_per_pass(n_rows: int, n_constraints: Any) -> int:
+    """The tuples that a pass of `fit` draws from so many labelled rows."""
+    if n_constraints != "auto":
+        return int(n_constraints)
+    return max(n_rows, min(max(10 * n_rows, 2000), 200_000))
 
 
 def as_tuples(constraints: Constraints) -> Tuples:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,9 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from similearn._utils.memory import check_memory
-from similearn._utils.typing import Array, Items, Matrix, Seed
+from similearn._utils.typing import Array, Folder, Items, Matrix, Seed
 from similearn._utils.validation import check_count, check_option, check_real, is_auto
-from similearn.constraints import Pairs, Triplets
+from similearn.constraints import Pairs
 from similearn.learners._embedding import Embedding, OnlyForDistances, fix_signs
 from similearn.learners._inner_product import InnerProductEmbedding
 from similearn.learners._lsa import check_rank, singular_axes
@@ -24,8 +23,8 @@ from similearn.metrics import Bilinear, DiagonalPlusLowRank, Mahalanobis, Metric
 
 from ._base import OnlineLearner, State, Update, check_dense_model
 from ._forms import WIDE, column_scales, symmetric_root
-from ._stochastic import FORMS, LOSSES, Descent, Settings, kernel_points, new_state
-from ._stream import Listed, Stream, Tuples, as_tuples
+from ._stochastic import FORMS, LOSSES, Descent, DescentOn, Settings, kernel_points, new_state
+from ._stream import Listed, Stream, as_tuples
 
 _DEFAULT_RANK, _MAX_ROWS_FOR_START = 100, 5000
 
@@ -105,7 +104,7 @@ class StochasticMetric(_MethodsOfKind, Embedding, InnerProductEmbedding, OnlineL
         first X, or Gaussian entries.
     n_constraints : int or "auto", default="auto"
         How many tuples to draw in a pass when y is labels. "auto" is ten for each row, and in
-        `fit` between 2,000 and 200,000.
+        `fit` between 2,000 and 200,000, or one for each row if that is more.
     scale : "auto" or None, default="auto"
         Whether to standardise the columns first, and for a similarity bring the rows to length 1.
         The metric still takes X as it is. With None and a number for `alpha`, X is taken as given.
@@ -115,6 +114,9 @@ class StochasticMetric(_MethodsOfKind, Embedding, InnerProductEmbedding, OnlineL
         Whether `fit` takes given tuples in a new order in each pass.
     warm_start : bool, default=False
         Whether `fit` goes on from the last fit, as `partial_fit` does.
+    checkpoint : path, optional
+        A folder in which `fit` keeps its progress. If it is stopped, the same fit goes on from
+        there.
     random_state : int, RandomState or None
     verbose : bool, default=False
         Show a progress bar.
@@ -159,6 +161,7 @@ class StochasticMetric(_MethodsOfKind, Embedding, InnerProductEmbedding, OnlineL
     )
     _structure = ("scale", "kind", "form", "n_components")
     _allows_zero_alpha = True
+    _stops_when_idle = False  # The penalty and fresh tuples still move M.
 
     def __init__(
         self,
@@ -177,6 +180,7 @@ class StochasticMetric(_MethodsOfKind, Embedding, InnerProductEmbedding, OnlineL
         max_iter: int = 10,
         shuffle: bool = True,
         warm_start: bool = False,
+        checkpoint: Folder = None,
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
@@ -194,6 +198,7 @@ class StochasticMetric(_MethodsOfKind, Embedding, InnerProductEmbedding, OnlineL
         self.max_iter = max_iter
         self.shuffle = shuffle
         self.warm_start = warm_start
+        self.checkpoint = checkpoint
         self.random_state = random_state
         self.verbose = verbose
 
@@ -237,17 +242,16 @@ class StochasticMetric(_MethodsOfKind, Embedding, InnerProductEmbedding, OnlineL
         """It never rises, or a small batch would draw what has been learned back to the start."""
         return min(3 / points.shape[0] ** 1.5, self.alpha_ if self.n_steps_ else np.inf)
 
-    def _stream(self, points: Matrix, y: Any, *, whole: bool) -> Stream:
-        if isinstance(y, Triplets) and self.loss == "contrastive":
+    def _check_kind(self, kind: str) -> None:
+        if kind == "triplets" and self.loss == "contrastive":
             raise ValueError("loss='contrastive' is for pairs or labels. Use 'hinge' for triplets.")
+
+    def _stream(self, points: Matrix, y: Any, *, whole: bool) -> Stream:
+        self._check_kind(getattr(y, "kind", "labels"))
         if not isinstance(y, Pairs):
             return super()._stream(points, y, whole=whole)
         y = usable_of_both_signs(y, points, "StochasticMetric") if whole else usable(y, points)
         return Listed(as_tuples(y), shuffle=whole and self.shuffle)
-
-    def _one_pass(self, update: Update, blocks: Iterator[Tuples]) -> int:
-        """Never zero: after a pass without loss, the penalty and fresh tuples still move M."""
-        return max(1, super()._one_pass(update, blocks))
 
     def _start(self, points: Matrix, rng: np.random.Generator) -> State:
         width = points.shape[1]
@@ -278,19 +282,21 @@ class StochasticMetric(_MethodsOfKind, Embedding, InnerProductEmbedding, OnlineL
         return factor
 
     def _descent(self, state: State) -> Descent:
+        return Descent(state, self._settings(state))
+
+    def _settings(self, state: State) -> Settings:
         batch_size = self.batch_size
         if batch_size == "auto":
             batch_size = max(64, 4 * len(state["parameters"])) if self._is_projected else 32
-        settings = Settings(
+        return Settings(
             self.form, self._is_distance(), self.loss, float(self.margin), self.alpha_,
             float(self.learning_rate), int(batch_size),
         )  # fmt: skip
-        return Descent(state, settings)
 
     @contextmanager
     def _updater(self, state: State, points: Matrix) -> Iterator[Update]:
         descent = self._descent(state)
-        yield partial(descent.update, kernel_points(points))
+        yield DescentOn(descent, kernel_points(points))
         state.update(descent.state())
 
     def _metric(self, state: State) -> Metric:

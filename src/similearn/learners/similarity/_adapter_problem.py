@@ -3,17 +3,18 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from similearn._utils.checkpoint import Checkpoint
 from similearn._utils.memory import check_memory
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import Report
 from similearn._utils.typing import Array, Matrix
 from similearn.optim.factored import Factored, balanced
-from similearn.optim.graded_softmax import Product, QueryBlock, products
+from similearn.optim.graded_softmax import Product, QueryBlock, Scorer, products
 from similearn.optim.ridge_path import Outcome, RidgeForm, RidgePath
 
 from ._adapter_space import Space
@@ -21,6 +22,15 @@ from ._adapter_space import Space
 Blocks = Sequence[QueryBlock]
 #: For each impostor of a query, its block samples this many of the other documents.
 SAMPLED_PER_IMPOSTOR = 25
+
+
+class Means(NamedTuple):
+    """What a problem is worked on with."""
+
+    workers: Workers
+    #: A `Scorer`, or its like on a GPU.
+    scorer: Any = Scorer()
+    checkpoint: Checkpoint = Checkpoint()
 
 
 class Problem(ABC):
@@ -33,16 +43,19 @@ class Problem(ABC):
     form: RidgeForm
 
     def __init__(
-        self, queries: Space, documents: Space, n_impostors: int | None, workers: Workers
+        self, queries: Space, documents: Space, n_impostors: int | None, means: Means
     ) -> None:
         self.queries, self.documents = queries, documents
         self.lead: Matrix = None
-        self._n_impostors, self._workers = n_impostors, workers
+        self._n_impostors, (self._workers, self._scorer, self._checkpoint) = n_impostors, means
         self._mined_at: dict[QueryBlock, Array] = {}
 
-    @abstractmethod
     def loss(self, blocks: Blocks, point: Array) -> tuple[float, Array]:
         """The sum over these queries, and its gradient."""
+        return self._checkpoint.recall("loss", point, lambda: self._loss(blocks, point))
+
+    @abstractmethod
+    def _loss(self, blocks: Blocks, point: Array) -> tuple[float, Array]: ...
 
     @abstractmethod
     def start(self, blocks: Blocks) -> Array:
@@ -124,7 +137,7 @@ class Problem(ABC):
         # If the identity is useless it all but vanishes, and if it is perfect it stays finite.
         factor, bounds = 3 / spread, np.log([0.01 / spread, 30 / spread])
         for _ in range(1 if self._n_impostors is None else 2):
-            self._scan(blocks, lambda block, t=factor: [(t * lead[block.rows], points)])
+            self._scan(blocks, lambda block, t=factor: [(t * lead[block.rows], points)], factor)
             scores = [products(lead[block.rows], points[block.pool]) for block in blocks]
 
             def loss(log_factor: float, scores: list[Array] = scores) -> float:
@@ -136,12 +149,23 @@ class Problem(ABC):
 
     def _mine(self, blocks: Blocks, point: Array) -> None:
         if stale := [block for block in blocks if self._mined_at.get(block) is not point]:
-            self._scan(stale, self._parts(point))
+            self._scan(stale, self._parts(point), point)
             self._mined_at.update(dict.fromkeys(stale, point))
 
-    def _scan(self, blocks: Blocks, parts: Callable[..., list[Product]]) -> None:
-        if k := self._n_impostors:
-            list(self._map(lambda b: b.mine(parts(b), k, SAMPLED_PER_IMPOSTOR * k), blocks))
+    def _scan(self, blocks: Blocks, parts: Callable[..., list[Product]], at: Any) -> None:
+        """`at` tells the checkpoint where the scan is."""
+        if not (k := self._n_impostors):
+            return
+
+        def scan_all() -> tuple[Array, ...]:
+            found = self._map(lambda block: self._scorer.scan(block, parts(block), k), blocks)
+            return tuple(map(np.concatenate, zip(*found, strict=True)))
+
+        ends = np.cumsum([block.rows.stop - block.rows.start for block in blocks])[:-1]
+        columns = (np.split(whole, ends) for whole in self._checkpoint.recall("scan", at, scan_all))
+        found = dict(zip(blocks, zip(*columns, strict=True), strict=True))
+        n_sampled = SAMPLED_PER_IMPOSTOR * k
+        list(self._map(lambda b: b.mine(parts(b), found[b][0], found[b][1], n_sampled), blocks))
 
     def _map(self, function: Callable[[QueryBlock], Any], blocks: Blocks) -> Iterator[Any]:
         n_queries = sum(block.rows.stop - block.rows.start for block in blocks)
@@ -167,9 +191,9 @@ class FullProblem(Problem):
     """A point is the entries of W. The objective is convex."""
 
     def __init__(
-        self, queries: Space, documents: Space, n_impostors: int | None, workers: Workers
+        self, queries: Space, documents: Space, n_impostors: int | None, means: Means
     ) -> None:
-        super().__init__(queries, documents, n_impostors, workers)
+        super().__init__(queries, documents, n_impostors, means)
         self._shape = rows, columns = len(queries.squares), len(documents.squares)
         check_memory(
             160 * documents.points.itemsize * rows * columns,
@@ -178,15 +202,13 @@ class FullProblem(Problem):
         )
         self.form = _Entries(queries.squares, documents.squares)
 
-    def loss(self, blocks: Blocks, point: Array) -> tuple[float, Array]:
+    def _loss(self, blocks: Blocks, point: Array) -> tuple[float, Array]:
         parts = self._parts(point)
 
         def of(block: QueryBlock) -> tuple[float, Array]:
             [(adapted, documents)] = parts(block)
-            pool = documents[block.pool]
-            slopes = adapted @ pool.T
-            value = block.losses(slopes).sum()
-            return value, self.queries.points[block.rows].T @ (slopes @ pool)
+            value, pulls, _ = self._scorer.pulls(block, adapted, documents)
+            return value, self.queries.points[block.rows].T @ pulls
 
         total, gradient = 0.0, np.zeros(self._shape, point.dtype)
         for value, share in self._map(of, blocks):
@@ -222,9 +244,9 @@ class LowRankProblem(Problem):
     form: Factored
 
     def __init__(
-        self, queries: Space, documents: Space, n_impostors: int | None, workers: Workers, rank: int
+        self, queries: Space, documents: Space, n_impostors: int | None, means: Means, rank: int
     ) -> None:
-        super().__init__(queries, documents, n_impostors, workers)
+        super().__init__(queries, documents, n_impostors, means)
         n_rows = len(queries.squares) + len(documents.squares)
         check_memory(
             rank
@@ -235,18 +257,16 @@ class LowRankProblem(Problem):
         self.form = Factored(queries.squares, documents.squares, rank)
         self._kept: dict[QueryBlock, tuple[Any, Array]] = {}
 
-    def loss(self, blocks: Blocks, point: Array) -> tuple[float, Array]:
+    def _loss(self, blocks: Blocks, point: Array) -> tuple[float, Array]:
         left, right = self._embed(point)
         left_pulls, right_pulls = np.zeros_like(left), np.zeros_like(right)
 
         def of(block: QueryBlock) -> tuple[float, Array]:
-            pool = right[block.pool]
-            slopes = left[block.rows] @ pool.T
-            if self.lead is not None:
-                slopes += self._identity_scores(block)
-            value = block.losses(slopes).sum()
-            left_pulls[block.rows] = slopes @ pool
-            return value, slopes.T @ left[block.rows]
+            fixed = None if self.lead is None else self._identity_scores(block)
+            value, left_pulls[block.rows], pulls = self._scorer.pulls(
+                block, left[block.rows], right, fixed, both=True
+            )
+            return value, pulls
 
         total = 0.0
         for block, (value, pulls) in zip(blocks, self._map(of, blocks), strict=True):

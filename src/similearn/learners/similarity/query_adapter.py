@@ -6,20 +6,23 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from similearn._device import accelerator
+from similearn._utils.checkpoint import checkpoint_of
 from similearn._utils.fitting import all_or_nothing
 from similearn._utils.memory import check_memory, row_blocks
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import Report, progress_bar
-from similearn._utils.typing import Array, Items, Matrix
+from similearn._utils.typing import Array, Folder, Items, Matrix
 from similearn._utils.validation import check_real, is_auto, warn
 from similearn.constraints import Pairs
 from similearn.learners._maps import require_different_rows
 from similearn.learners.base import Description
 from similearn.metrics import Bilinear, DiagonalPlusLowRank
 from similearn.metrics.matrices import map_rows
+from similearn.optim.graded_softmax import Scorer
 from similearn.optim.ridge_path import Outcome, RidgePath
 
-from ._adapter_problem import Blocks, FullProblem, LowRankProblem, Problem
+from ._adapter_problem import Blocks, FullProblem, LowRankProblem, Means, Problem
 from ._adapter_space import Space
 from ._adapter_validation import MIN_QUERIES, choose_alpha, deal, first_few
 from ._relevance import Relevance, from_constraints, from_labels, grades_of_pairs
@@ -84,6 +87,11 @@ class QueryAdapter(TwoSidedLearner):
         1e-5, it works in float64 rather than float32.
     warm_start : bool, default=False
         Start from the last fit, and under "auto" keep its alpha.
+    checkpoint : path, optional
+        A folder in which the fit keeps its progress. If it is stopped, the same fit goes on from
+        there.
+    device : str, default="cpu"
+        "cuda" scores dense documents on a GPU, through PyTorch.
     n_jobs : int, default=-1
         Threads; -1 is every core. The result does not depend on it.
     verbose : bool, default=False
@@ -145,6 +153,8 @@ class QueryAdapter(TwoSidedLearner):
         max_iter: int = 500,
         tol: float = 3e-3,
         warm_start: bool = False,
+        checkpoint: Folder = None,
+        device: Any = "cpu",
         n_jobs: int | None = -1,
         verbose: bool = False,
     ) -> None:
@@ -156,6 +166,8 @@ class QueryAdapter(TwoSidedLearner):
         self.max_iter = max_iter
         self.tol = tol
         self.warm_start = warm_start
+        self.checkpoint = checkpoint
+        self.device = device
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -166,6 +178,7 @@ class QueryAdapter(TwoSidedLearner):
             if not is_auto(getattr(self, name), name):
                 check_real(getattr(self, name), name, closed=closed)
         sides, kind = self._check_sides(X, y)
+        scorer = self._scorer(sides)
         n_values = sides.queries.size + sides.references.size
         check_memory(
             24 * n_values,
@@ -183,10 +196,11 @@ class QueryAdapter(TwoSidedLearner):
             )
 
         with (
-            Workers(self.n_jobs) as workers,
+            Workers(self.n_jobs if isinstance(scorer, Scorer) else 1) as workers,
+            checkpoint_of(self, sides.queries, sides.references, relevance) as checkpoint,
             progress_bar("QueryAdapter", self.max_iter, show=self.verbose) as report,
         ):
-            problem, folds = self._pose(sides, relevance, workers)
+            problem, folds = self._pose(sides, relevance, Means(workers, scorer, checkpoint))
             blocks = [block for fold in folds for block in fold]
             # Under another `scale`, the last alpha is in other units.
             resumes = self._resumes and self.standardised_ == (self.scale == "auto")
@@ -231,10 +245,20 @@ class QueryAdapter(TwoSidedLearner):
         check_is_fitted(self)
         return self._check_side(X, query=False)
 
+    def _scorer(self, sides: Sides) -> Any:
+        if (device := accelerator(self.device)) is None:
+            return Scorer()
+        if sparse.issparse(sides.queries) or sparse.issparse(sides.references):
+            raise ValueError("QueryAdapter takes only dense rows on a GPU. Use device='cpu'.")
+        from similearn._device.graded_softmax import DeviceScorer
+
+        return DeviceScorer(device)
+
     def _pose(
-        self, sides: Sides, relevance: Relevance, workers: Workers
+        self, sides: Sides, relevance: Relevance, means: Means
     ) -> tuple[Problem, list[Blocks]]:
         """The objective, and the queries in folds."""
+        workers = means.workers
         mines = len(relevance.document_rows) > _DOCUMENTS_PER_IMPOSTOR * self.n_impostors
         order, folds = deal(relevance, 64 if mines else 640)
         queries = compact(sides.queries[relevance.query_rows[order]])
@@ -247,7 +271,7 @@ class QueryAdapter(TwoSidedLearner):
         ]
         if not all(space.squares.any() for space in spaces):
             raise ValueError("All the queries are zero, so no matrix can change their scores.")
-        settings = spaces[0], spaces[1], self.n_impostors if mines else None, workers
+        settings = spaces[0], spaces[1], self.n_impostors if mines else None, means
         if self.n_components is None and not any(space.is_sparse for space in spaces):
             return FullProblem(*settings), folds
         rank = min(self.n_components or _SPARSE_RANK, *self.widths_)

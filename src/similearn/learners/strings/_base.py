@@ -1,5 +1,6 @@
 """What string learners share: their training pairs."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,22 +50,30 @@ class StringPairs:
         return Operations(self.alphabet.symbols, np.array([*found, *(p[::-1] for p in found)]))
 
 
+def alphabet_of(strings: Iterable[String]) -> Alphabet:
+    if not (symbols := symbols_of(strings)):
+        raise ValueError("Every string in the pairs is empty, so there is nothing to learn.")
+    return Alphabet(symbols)
+
+
 class StringLearner(EditLearner):
     """A learner whose items are text, or sequences of hashable tokens."""
 
     def _training_pairs(self, X: Items, y: Any, signs: tuple[bool, ...]) -> StringPairs:
         """Check the parameters and the input, and return the usable pairs. `signs` are required."""
+        items = self._check_items(X)
+        pairs = self._pairs_to_fit(items, y, signs)
+        alphabet = alphabet_of(items[row] for row in np.unique(pairs.indices))
+        return StringPairs(items, alphabet, alphabet.encode(items), pairs)
+
+    def _check_items(self, X: Items) -> list[String]:
         items = check_strings(X)
         if all(len(item) == 1 for item in items) and any(is_word(item[0]) for item in items):
             warn("Each item is a single token, so no edits within it are learned. Pass the texts.")
-        pairs = self._pairs_to_fit(items, y, signs)
-        alphabet = Alphabet(symbols_of(items[row] for row in np.unique(pairs.indices)))
-        if not alphabet.symbols:
-            raise ValueError("Every string in the pairs is empty, so there is nothing to learn.")
-        return StringPairs(items, alphabet, alphabet.encode(items), pairs)
+        return items
 
-    def _last_operations(self, training: StringPairs) -> Operations:
-        if new := set(training.alphabet.symbols) - set(self.metric_.operations.symbols):
+    def _last_operations(self, alphabet: Alphabet) -> Operations:
+        if new := set(alphabet.symbols) - set(self.metric_.operations.symbols):
             warn(
                 f"A warm start keeps the last fit's alphabet, so {len(new)} new symbols share the "
                 "costs of an unseen one. Set warm_start=False to give them their own."

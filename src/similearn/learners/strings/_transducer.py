@@ -1,28 +1,30 @@
 """Fitting a stochastic edit model to similar pairs."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from similearn._utils.fitting import all_or_nothing
 from similearn._utils.memory import check_memory
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
-from similearn._utils.typing import Array, Items
+from similearn._utils.shards import Shards
+from similearn._utils.typing import Array
 from similearn._utils.validation import check_flag, check_option, check_real, is_auto
 from similearn.learners._edits import START_COUNT, EMLearner
+from similearn.learners._paired import Paired, total_weight
 from similearn.metrics import Levenshtein, StochasticEditDistance
-from similearn.metrics.strings.alphabet import String
+from similearn.metrics.strings.alphabet import Alphabet, String, symbols_of
 from similearn.metrics.strings.contexts import Contexts, annotate
 from similearn.metrics.strings.lattice import Lattice
-from similearn.metrics.strings.operations import Operations
+from similearn.metrics.strings.operations import Operations, joined_operations
 from similearn.metrics.strings.references import PairBatch
 from similearn.metrics.strings.weights import Weights
 from similearn.optim.choices import ChoicesBuilder, DirichletChoices
 from similearn.optim.em import Factor, expectation_maximisation
 
-from ._base import StringLearner, StringPairs
+from ._base import StringLearner, StringPairs, alphabet_of
 
 
 class TransducerLearner(StringLearner, EMLearner, ABC):
@@ -36,35 +38,30 @@ class TransducerLearner(StringLearner, EMLearner, ABC):
     verbose: bool
     state_: list[Array]
 
-    @all_or_nothing
-    def fit(self, X: Items, y: Any) -> Self:
-        """Learn from the similar `Pairs` (query, reference) of rows of X, or from labels."""
+    def _check_parameters(self) -> None:
         check_option(self.smoothing, "smoothing", ("map", "bayes"))
         check_flag(self.per_symbol, "per_symbol")
-        is_bayes, n_states = self.smoothing == "bayes", self._n_states()
+        self._n_states()
         alpha = 1.0 if is_auto(self.alpha, "alpha") else self.alpha
-        self.alpha_ = check_real(alpha, "alpha", closed="neither" if is_bayes else "left")
-        training = self._training_pairs(X, y, (True,))
-        is_warm = self.warm_start and hasattr(self, "metric_")
-        operations, contexts = (
-            self._last_structure(training) if is_warm else self._structure(training)
-        )
-        places = _places(len(operations), n_states, 1 if contexts is None else len(contexts))
+        closed: Any = "neither" if self.smoothing == "bayes" else "left"
+        self.alpha_ = check_real(alpha, "alpha", closed=closed)
+
+    def _fit_shards(self, shards: Shards) -> None:
+        alphabet = alphabet_of(shards.gather(_symbols))
+        if is_warm := self.warm_start and hasattr(self, "metric_"):
+            contexts, operations = self._last_contexts(), self._last_operations(alphabet)
+        else:
+            contexts = self._contexts(shards, alphabet)
+            operations = joined_operations(shards.gather(_operations, alphabet))
+        n_contexts = 1 if contexts is None else len(contexts)
+        places = _places(len(operations), self._n_states(), n_contexts)
         factors = self._factors(operations, contexts, places)
         if is_warm:
             self._resume(factors)
 
-        strings, pairs = operations.alphabet.encode(training.items), training.pairs
-        references = annotate(contexts, operations.alphabet, strings, training.items)
-        batch = PairBatch(strings, references, pairs.indices)
-        bar = progress_bar(type(self).__name__, self.max_iter, show=self.verbose)
-        with Workers(self.n_jobs) as workers, bar as report:
-
-            def expect(weights: Array) -> tuple[float, Array]:
-                lattice = Lattice(operations, places.like(weights))
-                logs, uses = lattice.expected_counts(batch, pairs.weights, workers)
-                return float(pairs.weights @ logs), uses.flat()
-
+        encoded = shards.map(_encoded, operations, contexts, places)
+        with progress_bar(type(self).__name__, self.max_iter, show=self.verbose) as report:
+            expect = partial(encoded.total, _expected_counts)
             estimate = expectation_maximisation(factors, expect, self.max_iter, self.tol, report)
         occupancy = places.like(estimate.uses).operations.sum(axis=0)
         self.metric_ = StochasticEditDistance(
@@ -75,8 +72,7 @@ class TransducerLearner(StringLearner, EMLearner, ABC):
             per_symbol=self.per_symbol,
         )
         self.state_ = [factor.state for factor in factors]
-        self._record(estimate.objectives, estimate.converged, pairs)
-        return self
+        self._record(estimate.objectives, estimate.converged, total_weight(shards))
 
     @abstractmethod
     def _add_choices(
@@ -100,14 +96,46 @@ class TransducerLearner(StringLearner, EMLearner, ABC):
         for factor, state in zip(factors, self.state_, strict=True):
             factor.state = state
 
-    def _structure(self, training: StringPairs) -> tuple[Operations, Contexts | None]:
-        return training.operations(), None
+    def _contexts(self, shards: Shards, alphabet: Alphabet) -> Contexts | None:
+        return None
 
-    def _last_structure(self, training: StringPairs) -> tuple[Operations, Contexts | None]:
-        return self._last_operations(training), self.metric_.contexts
+    def _last_contexts(self) -> Contexts | None:
+        return self.metric_.contexts
 
     def _unit_metric(self, items: list[String]) -> Levenshtein:
         return Levenshtein()
+
+
+class _Encoded(NamedTuple):
+    batch: PairBatch
+    pair_weights: Array
+    operations: Operations
+    places: Weights
+
+
+def _symbols(shard: Paired, workers: Workers) -> String:
+    return symbols_of(shard.items[row] for row in np.unique(shard.pairs.indices))
+
+
+def _operations(shard: Paired, workers: Workers, alphabet: Alphabet) -> Operations:
+    return StringPairs(
+        shard.items, alphabet, alphabet.encode(shard.items), shard.pairs
+    ).operations()
+
+
+def _encoded(
+    shard: Paired, workers: Workers, operations: Operations, contexts: Any, places: Weights
+) -> _Encoded:
+    strings = operations.alphabet.encode(shard.items)
+    references = annotate(contexts, operations.alphabet, strings, shard.items)
+    batch = PairBatch(strings, references, shard.pairs.indices)
+    return _Encoded(batch, shard.pairs.weights, operations, places)
+
+
+def _expected_counts(shard: _Encoded, workers: Workers, weights: Array) -> tuple[float, Array]:
+    lattice = Lattice(shard.operations, shard.places.like(weights))
+    logs, uses = lattice.expected_counts(shard.batch, shard.pair_weights, workers)
+    return float(shard.pair_weights @ logs), uses.flat()
 
 
 def _places(n_slots: int, n_states: int, n_contexts: int) -> Weights:

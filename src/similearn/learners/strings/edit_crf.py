@@ -145,7 +145,7 @@ class EditCRF(StringLearner):
         self.alpha_ = _STRENGTH if is_auto(self.alpha, "alpha") else check_real(self.alpha, "alpha")
         training = self._training_pairs(X, y, (True, False))
         is_warm = self.warm_start and hasattr(self, "metric_")
-        operations = self._last_operations(training) if is_warm else training.operations()
+        operations = self._last_operations(training.alphabet) if is_warm else training.operations()
         bar = progress_bar(type(self).__name__, self.max_iter, show=self.verbose)
         with Workers(self.n_jobs) as workers, bar as report:
             loss = _Loss(training, operations, symmetric, self.alpha_, workers)

@@ -5,12 +5,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from similearn._utils.typing import Array, Seed
+from similearn._utils.parallel import Workers
+from similearn._utils.shards import Shards
+from similearn._utils.typing import Seed
 from similearn._utils.validation import check_count, check_real
 from similearn.constraints import Pairs
 from similearn.learners._edit_tables import add_conditional_table
-from similearn.learners._edits import EM_EXEMPTIONS
+from similearn.learners._edits import EM_EXEMPTIONS, are_equal
+from similearn.learners._paired import Paired, sampled_items, total_weight
 from similearn.learners.base import Description
+from similearn.metrics.strings.alphabet import Alphabet
 from similearn.metrics.strings.contexts import Contexts, check_rule
 from similearn.metrics.strings.lattice import MAX_STATES
 from similearn.metrics.strings.operations import Operations
@@ -20,7 +24,6 @@ from similearn.optim.em import Factor
 from similearn.optim.softmax_rows import SoftmaxRows
 from similearn.search.sampling import make_generator
 
-from ._base import StringPairs
 from ._roles import roles
 from ._transducer import TransducerLearner
 
@@ -141,27 +144,21 @@ class ConstrainedStateMachine(TransducerLearner):
             raise ValueError(f"n_states must be at most {MAX_STATES}; got {self.n_states}.")
         return int(self.n_states)
 
-    def _usable(self, pairs: Pairs, equal: Array) -> Pairs:
+    def _fit_shards(self, shards: Shards) -> None:
         share = check_real(self.unchanged, "unchanged", high=1, closed="left")
-        usable, same = super()._usable(pairs, equal), pairs.weights[pairs.similar & equal].sum()
-        if (lacking := (share * usable.weights.sum() - same) / (1 - share)) <= 0:
-            return usable
-        rows, owners = np.unique(usable.indices[:, 1], return_inverse=True)
-        added = lacking * np.bincount(owners, usable.weights / usable.weights.sum())
-        indices, weights = np.vstack([usable.indices, np.c_[rows, rows]]), [usable.weights, added]
-        return Pairs(indices, n_samples=len(pairs), weights=np.concatenate(weights))
+        (same,), weight = shards.total(_weight_of_unchanged), total_weight(shards)
+        if (lacking := (share * weight - same) / (1 - share)) > 0:
+            shards = shards.map(_with_unchanged, lacking / weight)
+        super()._fit_shards(shards)
 
-    def _last_structure(self, training: StringPairs) -> tuple[Operations, Contexts | None]:
+    def _last_contexts(self) -> Contexts | None:
         if check_rule(self.context) != self.metric_.contexts.rule:
             raise ValueError("context has changed since the last fit. Set warm_start=False.")
-        return super()._last_structure(training)
+        return super()._last_contexts()
 
-    def _structure(self, training: StringPairs) -> tuple[Operations, Contexts]:
-        rows = np.unique(training.pairs.indices[:, 1])
-        references = training.strings[rows], [training.items[row] for row in rows]
-        return training.operations(), Contexts.found_in(
-            self.context, training.alphabet, *references
-        )
+    def _contexts(self, shards: Shards, alphabet: Alphabet) -> Contexts:
+        references = sampled_items(shards, sides=(1,))
+        return Contexts.found_in(self.context, alphabet, alphabet.encode(references), references)
 
     def _add_choices(
         self, builder: ChoicesBuilder, operations: Operations, places: Weights
@@ -184,3 +181,16 @@ class ConstrainedStateMachine(TransducerLearner):
         tables.state = tables.state * rng.lognormal(0, 0.5, tables.state.shape)
         moves.state[0] = rng.normal(0, 0.05, moves.state[0].shape)
         return [tables, moves]
+
+
+def _weight_of_unchanged(shard: Paired, workers: Workers) -> tuple[float]:
+    return (shard.pairs.weights[are_equal(shard.items, shard.pairs.indices)].sum(),)
+
+
+def _with_unchanged(shard: Paired, workers: Workers, share: float) -> Paired:
+    """Each reference is also paired with itself, at this share of the weight of its pairs."""
+    pairs = shard.pairs
+    rows, owners = np.unique(pairs.indices[:, 1], return_inverse=True)
+    weights = np.r_[pairs.weights, share * np.bincount(owners, pairs.weights)]
+    indices = np.vstack([pairs.indices, np.c_[rows, rows]])
+    return shard._replace(pairs=Pairs(indices, n_samples=len(pairs), weights=weights))

@@ -1,16 +1,20 @@
 """Fitting a model of tree edits to similar pairs, by EM."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from functools import partial
+from typing import Any, ClassVar, NamedTuple
 
-from similearn._utils.fitting import all_or_nothing
+from sklearn.base import clone
+
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.ragged import Bundle
+from similearn._utils.shards import Shards
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_real, is_auto
 from similearn.learners._edits import START_COUNT, EMLearner
-from similearn.learners._mappings import MappedPairs
+from similearn.learners._mappings import MappedPairs, mapped, operations_in
+from similearn.learners._paired import Paired, total_weight
 from similearn.metrics import ZhangShasha
 from similearn.metrics.strings.operations import Operations
 from similearn.optim.choices import Choices, DirichletChoices
@@ -26,29 +30,22 @@ class TreeLearner(EMLearner, ABC):
     tol: float
     verbose: bool
 
-    @all_or_nothing
-    def fit(self, X: Items, y: Any) -> Self:
-        """Learn from the similar `Pairs` (query, reference) of the trees X, or from labels."""
+    def _check_parameters(self) -> None:
         self.alpha_ = check_real(1.0 if is_auto(self.alpha, "alpha") else self.alpha, "alpha")
-        trees = check_trees(X)
-        pairs = self._pairs_to_fit(trees, y, (True,))
-        training = MappedPairs(trees, pairs.indices)
-        bar = progress_bar(type(self).__name__, self.max_iter, show=self.verbose)
-        with Workers(self.n_jobs) as workers, bar as report:
-            (operations,) = training.operations(self._unit_metric(trees), workers)
-            choices = self._choices(operations)
-            factor = DirichletChoices(choices, START_COUNT * choices.prior, self.alpha_, False)
-            # All the metrics on the way have one alphabet, and so one encoding.
-            encoded = training.sides(self._metric(operations, factor.final()))[0]
 
-            def expect(weights: Array) -> tuple[float, Array]:
-                metric = self._metric(operations, weights)
-                return self._expect(metric, weights, training, encoded, pairs.weights, workers)
+    def _check_items(self, X: Items) -> list[Any]:
+        return check_trees(X)
 
+    def _fit_shards(self, shards: Shards) -> None:
+        (operations,) = operations_in(shards, self._unit_metric([]))
+        choices = self._choices(operations)
+        factor = DirichletChoices(choices, START_COUNT * choices.prior, self.alpha_, False)
+        encoded = shards.map(_encoded, clone(self), operations, factor.final())
+        with progress_bar(type(self).__name__, self.max_iter, show=self.verbose) as report:
+            expect = partial(encoded.total, _expected_uses)
             estimate = expectation_maximisation([factor], expect, self.max_iter, self.tol, report)
         self.metric_ = self._finished(self._metric(operations, estimate.weights))
-        self._record(estimate.objectives, estimate.converged, pairs)
-        return self
+        self._record(estimate.objectives, estimate.converged, total_weight(shards))
 
     @abstractmethod
     def _choices(self, operations: Operations) -> Choices:
@@ -70,3 +67,26 @@ class TreeLearner(EMLearner, ABC):
 
     def _unit_metric(self, items: list[Any]) -> Any:
         return self._unit_class(n_jobs=self.n_jobs)
+
+
+class _Encoded(NamedTuple):
+    learner: TreeLearner
+    operations: Operations
+    training: MappedPairs
+    trees: Bundle
+    pair_weights: Array
+
+
+def _encoded(
+    shard: Paired, workers: Workers, learner: TreeLearner, operations: Operations, weights: Array
+) -> _Encoded:
+    """All the metrics on the way have one alphabet, and so one encoding."""
+    training = mapped(shard, [operations])
+    trees = training.sides(learner._metric(operations, weights))[0]
+    return _Encoded(learner, operations, training, trees, shard.pairs.weights)
+
+
+def _expected_uses(shard: _Encoded, workers: Workers, weights: Array) -> tuple[float, Array]:
+    learner, operations, training, trees, pair_weights = shard
+    metric = learner._metric(operations, weights)
+    return learner._expect(metric, weights, training, trees, pair_weights, workers)

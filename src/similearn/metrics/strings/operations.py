@@ -1,6 +1,6 @@
 """Edit operations, numbered so that an array holds a value for each."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -119,6 +119,12 @@ class Operations(Frozen):
         keys = u * np.intp(self.alphabet.unseen + 1) + v
         places = np.searchsorted(self._keys, keys)  # The largest key is always listed.
         return np.where(self._keys[places] == keys, places, len(self._keys) + v)
+
+
+def joined_operations(parts: Sequence[Operations]) -> Operations:
+    """All that any of these lists, which have one alphabet."""
+    listed = [part.substitutions for part in parts if part.substitutions is not None]
+    return Operations(parts[0].symbols, np.vstack(listed)) if len(listed) > 1 else parts[0]
 
 
 class EditTable(Frozen):

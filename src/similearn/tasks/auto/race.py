@@ -2,20 +2,19 @@
 
 import math
 import time
-import warnings
+from collections.abc import Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 
-from similearn._utils.items import take
 from similearn._utils.progress import Report
-from similearn._utils.timing import OutOfTimeError, time_limit
 
 from .exams import Exam, Fold
 from .plain import PlainMetric, name_of
 from .scores import Estimate, Marks
+from .trials import Outcome, Track, Trial, chosen_track, reason_of
 
 #: Each round keeps a third of the candidates, and gives them three times the items or the tests.
 _FACTOR = 3
@@ -53,13 +52,25 @@ class Entry:
     def name(self) -> str:
         return name_of(self.learner)
 
-    def fail(self, error: Exception) -> None:
-        self.status, self.reason = "failed", " ".join(str(error).split()) or repr(error)
+    def fail(self, error: BaseException) -> None:
+        self.status, self.reason = "failed", reason_of(error)
+
+    def marks_for(self, stage: Round) -> list[Marks]:
+        """Those that it has already."""
+        return self.marks[: stage.n_folds] if self.size == stage.size else []
 
     def cost(self, stage: Round) -> float:
         """The seconds that it may need to finish a round."""
         n_folds = stage.n_folds - (len(self.marks) if stage.size == self.size else 0)
         return n_folds * self.fold_seconds * (stage.size / max(self.size, 1)) ** GROWTH
+
+
+class Turn(NamedTuple):
+    """A candidate, with the times of its `Trial`."""
+
+    entry: Entry
+    limit: float
+    time_left: float
 
 
 def plan(exam: Exam) -> list[Round]:
@@ -82,11 +93,12 @@ class Race:
         self.exam, self.deadline, self.report = exam, deadline, report
         self.baseline, self.rounds = Entry(baseline), plan(exam)
         self._folds: dict[tuple[int, int], Fold] = {}
+        self._track = chosen_track.get() or Track()
 
     def try_first(self, entry: Entry) -> None:
         """Run one candidate in the first round, whatever the time."""
         for runner in (self.baseline, entry):
-            self._run(runner, 0, self.rounds[0], math.inf, math.inf)
+            self._run_here(runner, 0, self.rounds[0])
 
     def run(self, entries: list[Entry]) -> list[Entry]:
         """Those that finished a round and did not fail: the last round's leader first."""
@@ -106,67 +118,102 @@ class Race:
     def _first_round(self, entries: list[Entry]) -> list[Entry]:
         share = self._time_left() * 1.3 / len(self.rounds)
         end, finished = time.perf_counter() + share, list[Entry]()
-        for entry in entries:
-            n_learners = sum(not isinstance(done.learner, PlainMetric) for done in finished)
-            if self._time_left() <= 0 or (n_learners and time.perf_counter() > end):
-                break
-            # One slow learner must not take the turns of many, unless all are slow.
-            limit = share / (8 if n_learners >= _FINALISTS else 2 if n_learners else 1)
-            if self._run(entry, 0, self.rounds[0], limit, self.deadline):
-                finished.append(entry)
-                for loser in _ranked(finished)[1:]:
-                    loser.model = None
+
+        def turns() -> Iterator[Turn]:
+            for entry in entries:
+                n_learners = sum(not isinstance(done.learner, PlainMetric) for done in finished)
+                if self._time_left() <= 0 or (n_learners and time.perf_counter() > end):
+                    return
+                # One slow learner must not take the turns of many, unless all are slow.
+                limit = share / (8 if n_learners >= _FINALISTS else 2 if n_learners else 1)
+                yield Turn(entry, limit, self._time_left())
+
+        for entry in self._finishers(turns(), 0, self.rounds[0], self._track):
+            finished[:] = sorted([*finished, entry], key=entries.index)
+            for loser in _ranked(finished)[1:]:
+                loser.model = None
         return _ranked(finished)
 
     def _later_round(
         self, entries: list[Entry], number: int, stage: Round, share: float
     ) -> list[Entry]:
         end, finished = time.perf_counter() + share, list[Entry]()
-        needed = [self.baseline, *entries[:_FINALISTS]]
+        finalists = entries[:_FINALISTS]
         least = len(entries[0].marks) if entries and entries[0].size == stage.size else 1
-        while stage.n_folds > least and sum(entry.cost(stage) for entry in needed) > share:
+
+        def duration(stage: Round) -> float:
+            costs = [entry.cost(stage) for entry in finalists]
+            return self.baseline.cost(stage) + max([sum(costs) / self._track.width, *costs])
+
+        while stage.n_folds > least and duration(stage) > share:
             stage = stage._replace(n_folds=stage.n_folds - 1)
-        for entry in entries:
-            # A round's own share of the time binds once it has two candidates to compare.
-            allowed = self._time_left() if len(finished) < 2 else end - time.perf_counter()
-            if entry.cost(stage) + self.baseline.cost(stage) > max(allowed, 0):
-                entry.status, entry.reason = "out of time", f"too slow for round {number + 1}"
-                continue
-            self._run(self.baseline, number, stage, math.inf, math.inf)
-            if self._run(entry, number, stage, 2 * max(allowed, 0), self.deadline):
-                finished.append(entry)
+
+        def turns() -> Iterator[Turn]:
+            for entry in entries:
+                # A round's own share of the time binds once it has two candidates to compare.
+                allowed = self._time_left() if len(finished) < 2 else end - time.perf_counter()
+                if entry.cost(stage) + self.baseline.cost(stage) > max(allowed, 0):
+                    entry.status, entry.reason = "out of time", f"too slow for round {number + 1}"
+                    continue
+                self._run_here(self.baseline, number, stage)
+                yield Turn(entry, 2 * max(allowed, 0), self._time_left())
+
+        for entry in self._finishers(turns(), number, stage, self._track):
+            finished[:] = sorted([*finished, entry], key=entries.index)
         return _ranked(finished)
 
     def _time_left(self) -> float:
         return self.deadline - time.perf_counter()
 
-    def _run(self, entry: Entry, number: int, stage: Round, limit: float, deadline: float) -> bool:
-        """Whether the candidate finished the round."""
-        if entry.n_rounds > number or entry.status == "failed":
-            return entry.status != "failed"
-        self.report(f"round {number + 1} of {len(self.rounds)}: {entry.name}")
-        marks = entry.marks[: stage.n_folds] if entry.size == stage.size else []
-        n_new, fit_seconds, model = stage.n_folds - len(marks), 0.0, entry.model
-        with time_limit(limit, deadline) as watch, warnings.catch_warnings(action="ignore"):
+    def _run_here(self, entry: Entry, number: int, stage: Round) -> None:
+        list(self._finishers([Turn(entry, math.inf, math.inf)], number, stage, Track()))
+
+    def _finishers(
+        self, turns: Iterable[Turn], number: int, stage: Round, track: Track
+    ) -> Iterator[Entry]:
+        """Those that finish the round. The next turn is asked for once the track has room."""
+        running: dict[Future[Outcome], Entry] = {}
+
+        def make_room(most: int) -> Iterator[Entry]:
+            while len(running) > most:
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    entry = running.pop(future)
+                    if (error := future.exception()) is not None:
+                        entry.fail(error)
+                    elif self._record(entry, number, stage, future.result()):
+                        yield entry
+
+        for entry, *times in turns:
+            if entry.status == "failed":
+                continue
+            if entry.n_rounds > number:
+                yield entry
+                continue
+            self.report(f"round {number + 1} of {len(self.rounds)}: {entry.name}")
             try:
-                for fold in (self._fold(i, stage.size) for i in range(len(marks), stage.n_folds)):
-                    began = watch.seconds
-                    model = clone(entry.learner).fit(take(self.exam.X, fold.rows), fold.y)
-                    fit_seconds += watch.seconds - began
-                    marks.append(self.exam.marks(model, fold))
-                if not Marks.joined(marks).weights.any():
-                    raise ValueError("the held-out items have nothing to score")
-            except OutOfTimeError as error:
-                entry.status, entry.reason = "out of time", f"{error} in round {number + 1}"
-                return False
-            except Exception as error:  # Whatever ends one candidate must not end the race.
+                new = range(len(entry.marks_for(stage)), stage.n_folds)
+                trial = Trial(entry.learner, [self._fold(i, stage.size) for i in new], *times)
+                running[track.start(self.exam, trial)] = entry
+            except Exception as error:  # A fold may have nothing to train on.
                 entry.fail(error)
-                return False
-            finally:
-                entry.spent += watch.seconds
-            if n_new:
-                entry.fit_seconds, entry.fold_seconds = fit_seconds / n_new, watch.seconds / n_new
-        entry.marks, entry.size, entry.n_rounds, entry.model = marks, stage.size, number + 1, model
+            yield from make_room(track.width - 1)
+        yield from make_room(0)
+
+    def _record(self, entry: Entry, number: int, stage: Round, outcome: Outcome) -> bool:
+        """Whether the candidate finished the round."""
+        entry.spent += outcome.seconds
+        if outcome.is_out_of_time:
+            entry.status, entry.reason = "out of time", f"{outcome.reason} in round {number + 1}"
+            return False
+        marks = entry.marks_for(stage) + outcome.marks
+        if outcome.reason or not Marks.joined(marks).weights.any():
+            entry.status = "failed"
+            entry.reason = outcome.reason or "the held-out items have nothing to score"
+            return False
+        if n_new := len(outcome.marks):
+            entry.fit_seconds, entry.model = outcome.fit_seconds / n_new, outcome.model
+            entry.fold_seconds = outcome.seconds / n_new
+        entry.marks, entry.size, entry.n_rounds = marks, stage.size, number + 1
         entry.status, entry.reason, entry.score = "beaten", "", Marks.joined(marks).estimate()
         if self.baseline.status != "failed":
             entry.gain = Marks.joined(marks).gain_over(Marks.joined(self.baseline.marks))
