@@ -24,6 +24,7 @@ from .tables import print_header, print_row
 
 #: The rows of the large job; the other has a tenth of them. Each has four triplets for a row.
 N_ROWS = 1_000_000
+N_STEPS = 50
 
 
 @contextmanager
@@ -74,19 +75,13 @@ def timed(learner: object, folder: Path, y: object, **options) -> tuple[float, .
 
 
 def report_speed(folder: Path, triplets: sl.Triplets) -> None:
-    n_rows = len(triplets)
-
-    def sgd(batch_size: int, n_tuples: int) -> object:
-        settings = {"batch_size": batch_size, "n_constraints": n_tuples, "random_state": 0}
-        return sl.StochasticMetric(max_iter=1, **settings)
-
-    large, small = sgd(n_rows // 4, 25 * n_rows), sgd(n_rows // 100, n_rows)
-    jobs = {
-        f"SGD, 100 steps of {large.batch_size:,}": (large, "label", 0),
-        f"SGD, 100 steps of {small.batch_size:,}": (small, "label", 0),
-        "the same, `staleness=2`": (small, "label", 2),
-        "exact gradients, 40 iterations": (sl.RegularizedMahalanobis(max_iter=40), triplets, 0),
-    }
+    jobs = {}
+    for share, staleness in ((1, 0), (10, 0), (100, 0), (100, 2)):
+        size = len(triplets) // share
+        sgd = sl.StochasticMetric(max_iter=1, batch_size=size, n_constraints=N_STEPS * size)
+        name = "the same, `staleness=2`" if staleness else f"SGD, {N_STEPS} steps of {size:,}"
+        jobs[name] = sgd.set_params(random_state=0), "label", staleness
+    jobs["exact gradients, 10 iterations"] = sl.RegularizedMahalanobis(max_iter=10), triplets, 0
     columns = "seconds", "speed-up", "to the first step", "ms a step", "kB a step"
     print_header("Workers", "", "workers", *columns, n_text=1)
     results = {}

@@ -5,12 +5,24 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
 import similearn as sl
 from benchmarks import accuracy as accuracy_suite
-from benchmarks import adapter, classifiers, clustering, jsl_speed, nonlinear, online, scoring, text
+from benchmarks import (
+    adapter,
+    classifiers,
+    cluster,
+    clustering,
+    jsl_speed,
+    nonlinear,
+    online,
+    scale,
+    scoring,
+    text,
+)
 from benchmarks.__main__ import SPECIAL_SETTINGS
 from benchmarks.datasets import Split
 from support import oracles
@@ -143,3 +155,19 @@ def test_retrieval_table(tmp_path, capsys):
     adapter.report(["cranfield"], tmp_path, None, repeats=1)
     [[cosine, adapted, *_]] = table_rows(capsys)
     assert float(cosine) < 0.5 < 0.8 < float(adapted)
+
+
+def test_scale_table(capsys):
+    scale.report(["NCA"], sizes=(300, 1500), tests=(2000, 2000), exact=False)
+    euclidean, few, many = (float(row[7]) for row in table_rows(capsys))
+    assert many < min(few, euclidean - 10)
+
+
+def test_the_clusters_folder_is_sorted_by_class(tmp_path):
+    X, triplets = cluster.sorted_folder(200, tmp_path / "rows")
+    frame = pd.read_parquet(tmp_path / "rows")
+    labels = frame.pop("label").to_numpy()
+    assert (frame.to_numpy() == X).all()
+    assert (np.diff(labels) >= 0).all()
+    anchor, near, far = labels[triplets.indices.T]
+    assert ((anchor == near) & (anchor != far)).all()
