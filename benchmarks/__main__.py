@@ -21,6 +21,7 @@ from . import (
     cluster,
     clustering,
     datasets,
+    drop_in,
     edit_speed,
     encoder,
     highdim,
@@ -64,9 +65,9 @@ def parse_arguments() -> argparse.Namespace:
     suites += ["adapter", "online", "text", "highdim", "nonlinear", "auto", "matching", "encoder"]
     suites += ["spelling", "edit-speed", "linkage", "chain-codes", "proteins", "planted"]
     suites += [*SPECIAL_SETTINGS, "structures", "series", "structured-speed"]
-    suites += ["scale", "cluster", "overheads"]
+    suites += ["drop-in", "scale", "cluster", "overheads"]
     with_sets = classifiers, adapter, text, spelling, linkage, chain_codes, proteins, nonlinear
-    with_sets += auto, matching, structures, series, *SPECIAL_SETTINGS.values()
+    with_sets += auto, matching, structures, series, drop_in, *SPECIAL_SETTINGS.values()
     lists = *(suite.SETS for suite in with_sets), *DATASETS.values()
     every_set = sorted(set(accuracy.SETS).union(*lists))
     parser.add_argument("data", type=Path, help="the folder that holds vectors/letter.csv.gz etc.")
@@ -168,6 +169,7 @@ def main() -> None:
         ("structures", structures, (options.splits,)),
         ("series", series, ()),
         ("structured-speed", structured_speed, with_peers),
+        ("drop-in", drop_in, (with_peers[0], options.splits)),
     ):
         names = [name for name in suite.SETS if name in options.sets]
         if title in options.only and names:

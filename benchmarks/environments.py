@@ -14,7 +14,7 @@ PEERS = {
         ["--no-deps", "pylmnn==1.6.4"],
         ["six", "numpy==1.26.4", "scipy==1.10.1", "scikit-learn==1.4.2"],
     ],
-    "metric-learn": [["metric-learn==0.7.0", "scikit-learn==1.5.2"]],
+    "metric-learn": [["metric-learn==0.7.0", "scikit-learn==1.4.2", "pandas"]],
     "mlpack": [["mlpack==4.8.0"]],
     "scikit-learn": [["scikit-learn==1.9.1"]],
     "maxwell": [["maxwell==0.2.6"]],

@@ -26,22 +26,28 @@ from .learners.local.plml import PLML
 from .learners.local.rfd import RFD
 from .learners.local.scml import SCML
 from .learners.mahalanobis.boost_metric import BoostMetric
+from .learners.mahalanobis.covariance import Covariance
 from .learners.mahalanobis.dml_eig import DMLEig
 from .learners.mahalanobis.itml import ITML
 from .learners.mahalanobis.knca import KNCA
 from .learners.mahalanobis.ldm import LDM
 from .learners.mahalanobis.ldml import LDML
+from .learners.mahalanobis.lfda import LFDA
 from .learners.mahalanobis.lmnn import LMNN
+from .learners.mahalanobis.lsml import LSML
 from .learners.mahalanobis.mcml import MCML
+from .learners.mahalanobis.mlkr import MLKR
 from .learners.mahalanobis.mmc import MMC
 from .learners.mahalanobis.multiview_nrml import MultiviewNRML
 from .learners.mahalanobis.nca import NCA
 from .learners.mahalanobis.ncm import NCM
 from .learners.mahalanobis.nrml import NRML
+from .learners.mahalanobis.rca import RCA
 from .learners.mahalanobis.regularized import RegularizedMahalanobis
 from .learners.mahalanobis.regularized_pair import RegularizedPairMetric
 from .learners.mahalanobis.rosales_fung import RosalesFung
 from .learners.mahalanobis.schultz_joachims import SchultzJoachims
+from .learners.mahalanobis.sdml import SDML
 from .learners.mahalanobis.sml import SML
 from .learners.multitask.gpml import GPML
 from .learners.multitask.mlcs import MLCS
@@ -104,6 +110,12 @@ _LEARNERS: tuple[type[MetricLearner], ...] = (
     MultiviewNRML,
     LDM,
     RegularizedPairMetric,
+    SDML,
+    LSML,
+    LFDA,
+    RCA,
+    MLKR,
+    Covariance,
     QueryAdapter,
     LowRankBilinear,
     CSML,

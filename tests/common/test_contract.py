@@ -75,6 +75,15 @@ def test_learns_from_what_it_declares_and_refuses_the_rest(record, kind, planted
     y = SUPERVISION_FACTORIES[kind](labels)
     if kind == "alignments" and kind not in record.supervision:
         pytest.skip("to other learners they are similar pairs")
+    if (kind == "none") != ("none" in record.supervision):
+        pytest.skip("a learner either needs y or ignores it")
+    if kind == "labels" and "values" in record.supervision:
+        pytest.skip("whole numbers are values too")
+    if kind == "values" and kind not in record.supervision:
+        is_refused_as_labels = "labels" in record.supervision
+        with pytest.raises(ValueError, match="MLKR" if is_refused_as_labels else "learns from"):
+            make(record).fit(X, y)
+        return
     if kind not in record.supervision:
         peers = [
             other
@@ -160,6 +169,7 @@ def test_stopping_short_warns(record, data):
         pytest.skip("two rounds end at a fixed point here; the learner's own tests cover this")
     # Two rounds of Frank-Wolfe can reach the default tol.
     strict = {"tol": 1e-12} if record.name in ("MMC", "DMLEig") else {}
+    strict |= {"tol": 1e-15, "sparsity": 1.0} if record.name == "SDML" else {}
     strict |= {"n_passes": 1} if record.name == "GBLMNN" else {}
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         learner = make(record, max_iter=2, **strict).fit(*data)
@@ -255,6 +265,8 @@ def test_verbose_shows_progress_on_standard_error(record, data, capsys):
         ("n_graph_neighbors", 0),
         ("smoothness", -1),
         ("dissimilar_weight", 1e9),
+        ("sparsity", -1),
+        ("embedding", "best"),
         ("push_weight", 0),
         ("bounds", (1, 2, 3)),
     ],
@@ -300,7 +312,12 @@ def test_n_components_as_a_count_or_a_share(record, planted):
     assert make(record, n_components=2).fit(X, y).transform(X).shape == (150, 2)
     small, large = (make(record, n_components=s).fit(X, y).transform(X) for s in (0.2, 0.95))
     assert 1 <= small.shape[1] < large.shape[1]
-    if record.name in ("NRML", "LDM"):  # Their spectrum is not that of the embedding.
+    if record.name in (
+        "NRML",
+        "LDM",
+        "LFDA",
+        "Covariance",
+    ):  # Their spectrum is not that of the embedding.
         return
     whole = make(record).fit(X, y).transform(X)
     held = np.cumsum(np.linalg.eigvalsh(np.cov(whole.T))[::-1]) / whole.var(axis=0, ddof=1).sum()

@@ -36,9 +36,19 @@ from support.data import (
 
 @pytest.fixture
 def learner(record):
-    if record.input_kind != "vector" or "labels" not in record.supervision:
+    """Whole numbers serve as real values too."""
+    if record.input_kind != "vector" or not {"labels", "values", "none"} & {*record.supervision}:
         pytest.skip("these inputs are labelled vectors")
     return make(record)
+
+
+@pytest.fixture
+def _of_classes(record):
+    if "labels" not in record.supervision:
+        pytest.skip("it knows no classes")
+
+
+of_classes = pytest.mark.usefixtures("_of_classes")
 
 
 def set_scale(learner, scale):
@@ -127,6 +137,9 @@ def test_more_features_than_rows(record, learner, n, d, separation):
     tracemalloc.stop()
     assert peak < 500e6  # One 20,000 x 20,000 matrix is 3.2 GB.
     halves = X[:n], y[:n], X[n:], y[n:]
+    if "classes" in record.exemptions:
+        assert fitted_accuracy(learner, *halves) > 0.55
+        return
     if "dense signal" in record.exemptions and (d > 1000 or record.name == "HDSL"):
         assert fitted_accuracy(learner, *halves) > 0.55  # Chance is a third.
         if record.name == "HDSL":  # Selecting features is all that it does.
@@ -272,11 +285,13 @@ def test_non_finite_value_is_located(learner, value, word, planted):
         lambda y: pd.Series(y, index=np.arange(len(y))[::-1], dtype="Int64"),
     ],
 )
+@of_classes
 def test_label_types(learner, recode, planted):
     X, y = planted(n_classes=2)
     assert_array_equal(distances(learner, X, recode(y)), distances(learner, X, y))
 
 
+@of_classes
 def test_tiny_classes_warn_once(learner, planted):
     X, y = planted()
     y[:3] = 7, 8, 8
@@ -299,6 +314,7 @@ def test_tiny_classes_warn_once(learner, planted):
         (np.arange(149) % 2, "inconsistent lengths"),
     ],
 )
+@of_classes
 def test_useless_labels(learner, labels, message, planted):
     with pytest.raises(ValueError, match=message):
         learner.fit(planted()[0], labels)
@@ -321,7 +337,7 @@ def test_duplicate_rows(learner, planted):
 @pytest.mark.filterwarnings("ignore:.*(kept its|no minimum):similearn.DataWarning")
 @pytest.mark.parametrize("alpha", ["auto", 1e-3])
 @pytest.mark.parametrize("separation", [100, 1e5])
-def test_far_apart_classes_do_not_collapse(learner, separation, alpha):
+def test_far_apart_classes_do_not_collapse(record, learner, separation, alpha):
     X, y = blobs(60, 4, 3, separation)
     if alpha != "auto":
         require(learner, "alpha")
@@ -336,11 +352,14 @@ def test_far_apart_classes_do_not_collapse(learner, separation, alpha):
             np.where(same, values, np.inf).min(1) > np.where(same, -np.inf, values).max(1)
         )
         return
-    least = 0.1 if isinstance(learner, sl.LRML | sl.MDML) else 0.5  # Their M shrinks with alpha.
-    assert values[y[:, None] != y].min() > max(least, 5 * values[y[:, None] == y].max())
+    least = 0.1 if record.name in ("LRML", "MDML", "SDML") else 0.5  # Their M shrinks with alpha.
+    ratio = 0 if "classes" in record.exemptions else 5
+    assert values[y[:, None] != y].min() > max(least, ratio * values[y[:, None] == y].max())
 
 
-def test_few_rows_for_the_dimension(learner):
+def test_few_rows_for_the_dimension(record, learner):
+    if "classes" in record.exemptions:
+        pytest.skip(record.exemptions["classes"])
     X, y = blobs(1250, 90, 15, 0.45)
     X = StandardScaler().fit_transform(X)
     halves = X[:250], y[:250], X[250:], y[250:]
@@ -350,6 +369,7 @@ def test_few_rows_for_the_dimension(learner):
 
 
 @pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
+@of_classes
 def test_unlabelled_rows(record, learner, missing, planted):
     (X, y), (X_test, y_test), names = planted(300), planted(seed=1), np.array(list("abc"))
     partial = [missing if row % 2 else "abc"[label] for row, label in enumerate(y)]
@@ -433,8 +453,8 @@ def test_a_failed_refit_changes_nothing(learner, planted):
     X, y = planted()
     frame = pd.DataFrame(X, columns=list("abcdef"))
     expected = outputs(learner.fit(frame, y), frame)
-    with pytest.raises(ValueError, match="one class"):
-        learner.fit(frame[list("fedcba")], 0 * y)
+    with pytest.raises(ValueError, match=r"one class|one value|rows of X are equal"):
+        learner.fit(0 * frame[list("fedcba")], 0 * y)
     assert_array_equal(outputs(learner, frame), expected)
 
 
@@ -464,6 +484,8 @@ def test_one_far_row(record, learner, sentinel, planted):
 
 def test_rows_that_are_mostly_copies(record, learner):
     """It finds the one feature that matters, or says why it cannot."""
+    if "classes" in record.exemptions:
+        pytest.skip(record.exemptions["classes"])
     rng = np.random.default_rng(0)
     X = rng.random((500, 4)) < 0.5
     y = X[:, 0] ^ (rng.random(500) < 0.1)

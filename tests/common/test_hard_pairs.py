@@ -40,7 +40,7 @@ def test_one_sign(record, case, sign):
     require(learner, "alpha")
     if record.name in ("LRML", "MDML"):  # Their graph shrinks every distance.
         learner.set_params(smoothness=0)
-    if learner.fit(X, only).metric_.greater_is_closer:
+    if learner.fit(X, only).metric_.greater_is_closer or record.name == "RCA":  # It keeps its size.
         stiff = clone(learner).set_params(alpha=1e9).fit(X, only)
         assert learner.score(X, pairs) > stiff.score(X, pairs) + 0.1
         return

@@ -133,6 +133,8 @@ SUPERVISION_FACTORIES = {
     "triplets": lambda y: sl.sample_triplets(y, 1500, random_state=0),
     "quadruplets": lambda y: sl.sample_quadruplets(y, 1500, random_state=0),
     "alignments": true_alignments,
+    "values": lambda y: 2.5 * y + 0.25,
+    "none": lambda y: y,  # For `score`.
 }
 #: A record for each learner and each kind of item that it takes.
 RECORDS = [replace(r, input_kind=kind) for r in sl.catalog() for kind in r.input_kinds]

@@ -95,11 +95,33 @@ def encode_labels(y: Any, unlabeled_label: Any = None) -> Labels:
     ):
         raise ValueError(
             "Unknown label type: y is continuous (real-valued), but class labels are needed. "
-            "Bin the values into classes first."
+            "Bin the values into classes first, or in Python use MLKR, which is for regression."
         )
     codes = np.full(len(values), -1)
     codes[known] = inverse
     return Labels(classes, codes)
+
+
+def real_values(y: Any) -> Array:
+    """A float for each row, and NaN where it is None, NaN or `pd.NA`."""
+    values = np.asarray(y)
+    values = column_or_1d(values, warn=True) if values.ndim != 1 else values
+    if values.dtype == object:
+        values = np.array([np.nan if is_missing(value) else value for value in values])
+    if values.dtype.kind not in "biuf":
+        raise ValueError(
+            "Unknown label type: y must hold real values. For class labels, use NCA or LMNN."
+        )
+    if len(bad := np.flatnonzero(np.isinf(values))):
+        raise ValueError(f"y contains infinity at row {bad[0]} (counting from 0).")
+    return values.astype(np.float64)
+
+
+def is_continuous(y: Any) -> bool:
+    """Whether y is one number for each row, and some are not whole."""
+    if is_indicator(y) or (values := np.asarray(y)).dtype.kind != "f":
+        return False
+    return bool(np.any(values[np.isfinite(values)] % 1))
 
 
 def warn_of_minus_one(labels: Labels) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from similearn._utils.items import count
+from similearn._utils.labels import is_continuous, real_values
 from similearn._utils.typing import Items
 from similearn._utils.validation import check_weights
 from similearn.constraints import Constraints, Pairs, Triplets
@@ -17,6 +18,7 @@ from ._rankings import rankings
 
 #: With labels or similar pairs alone, a fixed sample of this many queries stands for the rest.
 MAX_QUERIES = 4000
+_VALUE_TRIPLETS = 100_000
 
 
 def pair_auc(
@@ -69,6 +71,8 @@ def comparison_accuracy(
     """The share of correctly ordered comparisons, for any supervision; a learner's `score`.
 
     - Pairs of both signs: `pair_auc`. Triplets or quadruplets: `triplet_accuracy`.
+    - Real values, not all whole: on a fixed sample of triplets, whether the row whose value is
+      closer to the anchor's is the closer row.
     - Similar pairs alone: each query's references against the candidates that are not its known
       positives.
     - Labels: all triplets of a row, a row that shares a label with it, and one that does not.
@@ -80,6 +84,9 @@ def comparison_accuracy(
         if not y.similar.all():
             return pair_auc(model, X, y, sample_weight=sample_weight, sample_info=sample_info)
     elif isinstance(y, Constraints):
+        return triplet_accuracy(model, X, y, sample_weight=sample_weight, sample_info=sample_info)
+    elif is_continuous(y):
+        y = triplets_of_values(y)
         return triplet_accuracy(model, X, y, sample_weight=sample_weight, sample_info=sample_info)
     item_weights = check_weights(sample_weight, count(X), "sample_weight")
     correct = total = 0.0
@@ -95,6 +102,19 @@ def comparison_accuracy(
         correct += float(np.sum(near_weights * beaten))
         total += near_weights.sum() * far_weight[-1]
     return _share(correct, total)
+
+
+def triplets_of_values(y: Any) -> Triplets:
+    """Always the same sample of those that real values put in order."""
+    values = real_values(y)
+    rows = np.flatnonzero(~np.isnan(values))
+    drawn = np.random.default_rng(0).choice(rows, (_VALUE_TRIPLETS if len(rows) else 0, 3))
+    gaps = abs(values[drawn[:, 1:]] - values[drawn[:, :1]])
+    drawn = np.where(gaps[:, :1] < gaps[:, 1:], drawn, drawn[:, [0, 2, 1]])
+    is_ordered = ~np.isclose(*gaps.T, rtol=1e-9, atol=0) & (drawn[:, 0] != drawn[:, 1])
+    if not is_ordered.any():
+        raise ValueError("There is nothing to compare: y needs three rows, and values that differ.")
+    return Triplets(drawn[is_ordered], n_samples=len(values))
 
 
 def _share(correct: float, total: float) -> float:

@@ -40,8 +40,9 @@ class Description:
     also_takes : tuple of str
         Other kinds of item that it learns on.
     supervision : tuple of str
-        What `fit` takes as y, of "labels", "multilabel", "pairs", "triplets", "quadruplets" and
-        "alignments", which are `Pairs` whose values are paths.
+        What `fit` takes as y, of "labels", "multilabel", "pairs", "triplets", "quadruplets",
+        "alignments" (`Pairs` whose values are paths), "values" (a real target for each row),
+        "chunks" (ids, of which two may be of one class) and "none".
     form : str
         The form of the learned metric.
     global_optimum : bool
@@ -145,6 +146,8 @@ class MetricLearner(BaseEstimator):
             kind = "multilabel" if is_indicator(y) else "labels"
         if kind == "pairs" and "alignments" in accepted and y.values is not None:
             kind = "alignments"
+        if kind == "labels" and "values" in accepted:  # Whole numbers could be either.
+            kind = "values"
         if kind not in accepted:
             # The catalogue imports the learners, so it is reached at call time.
             others = [

@@ -1,4 +1,4 @@
-"""NCA's loss on an embedding, in memory linear in the number of rows."""
+"""The losses of NCA and MLKR on an embedding, in memory linear in the number of rows."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from similearn._kernels.simd import aligned_zeros
-from similearn._kernels.softmax import expected_agreement
+from similearn._kernels.softmax import expected_agreement, regression_scores
 from similearn._kernels.tiles import tile_scratch
 from similearn._utils.memory import slices
 from similearn._utils.parallel import Workers
@@ -30,9 +30,7 @@ def softmax_agreement(
     def visit(rows: slice) -> Array:
         pulls = aligned_zeros(n_rows, n_components, dtype)
         scratch = (
-            np.empty(n_rows + 1, np.intp),
-            aligned_zeros(n_rows + 1, 1, dtype),
-            aligned_zeros(n_rows + 1, 1, dtype),
+            *_close_rows(n_rows, dtype),
             np.zeros(indicator.shape[1], np.intp),
             *tile_scratch(n_components, dtype),
         )
@@ -43,6 +41,31 @@ def softmax_agreement(
         return pulls
 
     return scores, sum_over_anchors(visit, embedding, n_components, workers)
+
+
+def softmax_regression(
+    embedding: Array, n_components: int, targets: Array, workers: Workers
+) -> tuple[Array, Array]:
+    """As `softmax_agreement`, for minus the squared error of a random neighbour's mean target."""
+    n_rows, dtype = len(embedding), embedding.dtype
+    points = np.ascontiguousarray(embedding[:, :n_components])
+    cutoff, scores = negligible_gap(dtype), np.empty(n_rows)
+
+    def visit(rows: slice) -> Array:
+        pulls = aligned_zeros(n_rows, n_components, dtype)
+        scratch = *_close_rows(n_rows, dtype), *tile_scratch(n_components, dtype)
+        regression_scores(
+            points, embedding, rows.start, rows.stop, targets, cutoff, scores, pulls, *scratch
+        )
+        return pulls
+
+    return scores, sum_over_anchors(visit, embedding, n_components, workers)
+
+
+def _close_rows(n_rows: int, dtype: Any) -> tuple[Array, Array, Array]:
+    """Room for every row's number, and for two vectors of each."""
+    size = n_rows + 1
+    return np.empty(size, np.intp), aligned_zeros(size, 1, dtype), aligned_zeros(size, 1, dtype)
 
 
 def negligible_gap(dtype: Any) -> float:

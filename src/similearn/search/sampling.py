@@ -41,8 +41,8 @@ def sample_pairs(
     """
     labels, rng = _prepare(y, n_constraints, unlabeled_label, random_state)
     n_similar = round(n_constraints * check_real(similar_share, "similar_share", 0, 1, "both"))
-    similar = _draw_pairs(labels, n_similar, rng, similar=True)
-    dissimilar = _draw_pairs(labels, n_constraints - n_similar, rng, similar=False)
+    similar = draw_pairs(labels, n_similar, rng, similar=True)
+    dissimilar = draw_pairs(labels, n_constraints - n_similar, rng, similar=False)
     signs = np.repeat([True, False], [len(similar), len(dissimilar)])
     return Pairs(np.vstack([similar, dissimilar]), signs, n_samples=len(labels.codes))
 
@@ -85,9 +85,7 @@ def sample_quadruplets(
     """
     labels, rng = _prepare(y, n_constraints, unlabeled_label, random_state)
     halves = [
-        rng.permutation(
-            np.resize(_draw_pairs(labels, n_constraints, rng, sign), (n_constraints, 2))
-        )
+        rng.permutation(np.resize(draw_pairs(labels, n_constraints, rng, sign), (n_constraints, 2)))
         for sign in (True, False)
     ]
     return Quadruplets(np.hstack(halves), n_samples=len(labels.codes))
@@ -119,7 +117,7 @@ def _prepare(
     return labels, make_generator(random_state)
 
 
-def _draw_pairs(labels: Labels, wanted: int, rng: np.random.Generator, similar: bool) -> Array:
+def draw_pairs(labels: Labels, wanted: int, rng: np.random.Generator, similar: bool) -> Array:
     """In class order, each row's later partners of one sign are a range, so pairs have numbers."""
     places = np.arange(len(labels.order))
     class_stop = labels.starts[labels.codes[labels.order] + 1]

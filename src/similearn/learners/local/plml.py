@@ -13,6 +13,7 @@ from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_count, check_real
 from similearn.constraints import Triplets
 from similearn.learners._supervision import curvature_weights, typical_square
+from similearn.learners._triplets import TripletLearner
 from similearn.learners.base import Description
 from similearn.learners.mahalanobis._penalties import Load, auto_alpha, given_alpha
 from similearn.learners.mahalanobis._space import (
@@ -32,7 +33,6 @@ from similearn.optim.problem import Problem
 
 from ._anchor_weights import anchor_weights, neighbour_laplacian
 from ._regions import kmeans_regions
-from ._triplets import TripletLearner
 
 
 class PLML(TripletLearner):

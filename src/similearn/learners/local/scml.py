@@ -16,6 +16,7 @@ from similearn.learners._embedding import Embedding
 from similearn.learners._kernel import draw_landmarks, resolve_kernel
 from similearn.learners._supervision import typical_square
 from similearn.learners._tasks import TaskEmbedding, encode_tasks, split_by_task
+from similearn.learners._triplets import TripletLearner
 from similearn.learners.base import Description
 from similearn.learners.mahalanobis._penalties import Load, auto_alpha, given_alpha
 from similearn.learners.mahalanobis._shapes import unit_directions, without_zero_rows
@@ -28,7 +29,6 @@ from similearn.optim.projections import triangular_factor
 from ._discriminant_basis import discriminant_basis
 from ._global_composition import GlobalComposition, balanced_comparisons
 from ._local_composition import NORM_WIDTH, LocalComposition
-from ._triplets import TripletLearner
 
 _LANDMARKS = 500
 

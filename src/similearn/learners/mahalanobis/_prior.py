@@ -39,6 +39,10 @@ class PriorSpace:
             self._whitener, self._outside = _shrunk_whitener(space.points, space.n_features)
         self.points = space.points @ self._whitener.T
 
+    def prior_factor(self) -> Array:
+        """A dense square L, with M₀ = LᵀL."""
+        return to_dense(self.to_features(np.eye(self._space.rank), None))
+
     def from_metric(self, metric: Mahalanobis) -> Array:
         """A square factor that gives `points` the distances that the metric gives X."""
         space = self._space

@@ -39,12 +39,13 @@ class StochasticNeighbourLearner(MahalanobisLearner):
 
     def _maximise(
         self, X: Matrix, rows: Array, indicator: Matrix, row_scores: RowScores, *, k: int,
-        first_group: int | None = None,
+        first_group: int | None = None, strength: float = 0.4,
     ) -> None:  # fmt: skip
         """Set the fitted attributes, for `rows` of X that each draw k neighbours.
 
         If they draw within groups, the `first_group` rows are one. A dense X is then read in
-        blocks, and the space and the start come from the first few groups.
+        blocks, and the space and the start come from the first few groups. `strength` is that of
+        alpha="auto".
         """
         name, n_rows = type(self).__name__, len(rows)
         is_sampled = first_group is not None and isinstance(X, np.ndarray)
@@ -58,7 +59,7 @@ class StochasticNeighbourLearner(MahalanobisLearner):
         ):
             space = WorkingSpace(X[rows[sample]], standardise=self.scale == "auto")
             check_solver_memory(min(n_components, space.rank), space.rank)
-            alpha = resolve_alpha(self.alpha, 0.4, n_rows, space.rank)
+            alpha = resolve_alpha(self.alpha, strength, n_rows, space.rank)
             labels = indicator[sample]
             drawn = starting_factor(self.init, space, labels, n_components, self.random_state)
             (start,) = checkpoint.recall("start", 0, lambda: (drawn,))

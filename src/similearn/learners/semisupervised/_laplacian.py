@@ -10,6 +10,7 @@ from similearn._utils.labels import Labels
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_count, check_real, is_auto
 from similearn.learners._scaling import within_class_unit
+from similearn.learners._scatter import scatter_of_pairs, scatters_of_classes
 from similearn.learners._supervision import rows_used, squared_lengths, typical_square, usable
 from similearn.learners.base import resolve_alpha
 from similearn.learners.mahalanobis._base import MahalanobisLearner
@@ -17,8 +18,6 @@ from similearn.learners.mahalanobis._space import WorkingSpace, check_solver_mem
 from similearn.metrics import Euclidean, Mahalanobis
 from similearn.optim.descent import whitening
 from similearn.search.graph import neighbour_edges
-
-from ._scatter import scatter_of_pairs, scatters_of_classes
 
 EXEMPTIONS = {"sparse": "it whitens the data, which makes every row dense"}
 #: dissimilar_weight="auto", as a share of the weight at which there would be no minimum.

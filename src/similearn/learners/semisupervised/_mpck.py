@@ -10,10 +10,9 @@ from similearn._utils.labels import class_means
 from similearn._utils.memory import row_blocks
 from similearn._utils.typing import Array
 from similearn.constraints import Pairs
+from similearn.learners._scatter import scatter_of_pairs
 from similearn.metrics._vectors import squared_distances
 from similearn.optim.descent import whitening
-
-from ._scatter import scatter_of_pairs
 
 #: The farthest pair is looked for among this many outermost rows.
 _OUTERMOST, _MAX_SWEEPS, _MAX_HALVINGS = 2000, 20, 10

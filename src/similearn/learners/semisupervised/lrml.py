@@ -6,10 +6,10 @@ from similearn._utils.fitting import all_or_nothing
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Items
+from similearn.learners._scatter import scatter_of_pairs
 from similearn.learners.base import Description
 
 from ._laplacian import EXEMPTIONS, LaplacianLearner
-from ._scatter import scatter_of_pairs
 
 
 class LRML(LaplacianLearner):

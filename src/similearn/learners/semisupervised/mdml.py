@@ -9,13 +9,13 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_real, is_auto
+from similearn.learners._scatter import scatter_of_pairs
 from similearn.learners._sources import source_metrics
 from similearn.learners.base import Description
 from similearn.optim.projections import onto_simplex
 from similearn.search.graph import neighbour_edges
 
 from ._laplacian import EXEMPTIONS, LaplacianLearner, Supervised
-from ._scatter import scatter_of_pairs
 
 
 class MDML(LaplacianLearner):

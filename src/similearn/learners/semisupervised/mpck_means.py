@@ -27,6 +27,7 @@ from similearn._utils.validation import (
 )
 from similearn.constraints import Pairs
 from similearn.learners._embedding import fix_signs
+from similearn.learners._scatter import scatter_of_pairs
 from similearn.learners._supervision import random_pairs, squared_lengths, usable
 from similearn.learners.base import Description, resolve_alpha
 from similearn.learners.mahalanobis._base import MahalanobisLearner
@@ -37,7 +38,6 @@ from similearn.optim.projections import triangular_factor
 from similearn.search.sampling import make_generator
 
 from ._mpck import Clustering, State
-from ._scatter import scatter_of_pairs
 
 _DEFAULT_CLUSTERS = 8
 

@@ -1,4 +1,4 @@
-"""The supervision of the local learners that fit triplets."""
+"""The supervision of learners that fit one set of triplets."""
 
 from typing import Any
 

@@ -1,0 +1,92 @@
+"""Information-theoretic metric learning."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from similearn._utils.fitting import all_or_nothing
+from similearn._utils.typing import Array, Seed
+from similearn._utils.validation import check_real
+from similearn.constraints import Pairs
+from similearn.learners.mahalanobis import itml
+
+from ._arguments import DEPRECATED, given_matrix, tolerance
+from ._tuples import PairLearner
+from .base_metric import MahalanobisMixin, PointLearner
+from .constraints import drawn_pairs
+
+#: gamma=inf, for constraints without slack, counts as this.
+_LARGEST_GAMMA = 1e4
+
+
+class _ITML(MahalanobisMixin):
+    gamma: float
+    max_iter: int
+    tol: float
+    prior: Any
+    verbose: bool
+    random_state: Seed
+
+    def _fit(self, X: Array, pairs: Pairs, bounds: Any) -> Self:
+        gamma = check_real(self.gamma, "gamma", closed="right")
+        if bounds is not None:
+            bounds = np.array(bounds, np.float64).ravel()
+            bounds[bounds == 0] = 1e-9
+        learner = itml.ITML(
+            alpha=1 / (_LARGEST_GAMMA if np.isinf(gamma) else gamma),
+            prior=given_matrix(self.prior, "prior", X, self.random_state, definite=True),
+            bounds="auto" if bounds is None else bounds,
+            scale=None,
+            max_iter=self.max_iter,
+            verbose=bool(self.verbose),
+            **tolerance(self.tol),
+        ).fit(X, pairs)
+        self.bounds_ = learner.bounds_
+        return self._adopt(learner)
+
+
+@dataclass(eq=False, repr=False)
+class ITML(_ITML, PairLearner):
+    """`similearn.ITML`, with `alpha` = 1 / `gamma`. `bounds` are squared distances."""
+
+    _renamed: ClassVar = {"convergence_threshold": "tol"}
+
+    gamma: float = 1.0
+    max_iter: int = 1000
+    tol: float = 1e-3
+    prior: Any = "identity"
+    verbose: bool = False
+    preprocessor: Any = None
+    random_state: Seed = None
+    convergence_threshold: Any = DEPRECATED
+
+    @all_or_nothing
+    def fit(self, pairs: Any, y: Any, bounds: Any = None, calibration_params: Any = None) -> Self:
+        """Learn from pairs and their ±1 labels, then `calibrate_threshold` on them."""
+        X, listed = self._pairs_to_fit(pairs, y, calibration_params)
+        return self._fit(X, listed, bounds)._calibrate(X, listed, calibration_params)
+
+
+@dataclass(eq=False, repr=False)
+class ITML_Supervised(_ITML, PointLearner):
+    """`ITML` on pairs drawn from labels: `n_constraints` of each sign, by default 20 classes²."""
+
+    _renamed: ClassVar = {"num_constraints": "n_constraints", "convergence_threshold": "tol"}
+
+    gamma: float = 1.0
+    max_iter: int = 1000
+    tol: float = 1e-3
+    n_constraints: int | None = None
+    prior: Any = "identity"
+    verbose: bool = False
+    preprocessor: Any = None
+    random_state: Seed = None
+    num_constraints: Any = DEPRECATED
+    convergence_threshold: Any = DEPRECATED
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, bounds: Any = None) -> Self:
+        """Learn from points and their classes, of which a negative one is unknown."""
+        X = self._points_to_fit(X)
+        return self._fit(X, drawn_pairs(X, y, self.n_constraints, self.random_state), bounds)
