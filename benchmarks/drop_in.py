@@ -25,7 +25,7 @@ from .environments import interpreter
 from .scoring import knn_error
 from .tables import print_header, print_row
 
-SETS = "iris", "wine", "breast_cancer", "vehicle", "segment"
+SETS = "iris", "wine", "vehicle", "segment"
 NAMES = sorted(set(metric_learn.__all__) - {"Constraints", "__version__"})
 SAMPLERS = dict.fromkeys(("ITML", "MMC", "SDML"), sl.sample_pairs)
 SAMPLERS |= {"SCML": sl.sample_triplets, "LSML": sl.sample_quadruplets}

@@ -14,7 +14,7 @@ from .base_metric import PointLearner
 
 @dataclass(eq=False, repr=False)
 class MLKR(PointLearner):
-    """`similearn.MLKR`."""
+    """`similearn.MLKR`, with its standardising and its penalty."""
 
     n_components: int | None = None
     init: Any = "auto"

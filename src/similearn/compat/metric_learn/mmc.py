@@ -16,6 +16,9 @@ from ._tuples import PairLearner
 from .base_metric import MahalanobisMixin, PointLearner
 from .constraints import drawn_pairs
 
+#: alpha, over the similar pairs' scatter along a column. Without it, M has a rank of 1 or 2.
+_RIDGE = 0.3
+
 
 class _MMC(MahalanobisMixin):
     max_iter: int
@@ -28,9 +31,12 @@ class _MMC(MahalanobisMixin):
 
     def _fit(self, X: Array, pairs: Pairs) -> Self:
         start = given_matrix(self.init, "init", X, self.random_state, definite=False)
+        gaps = np.subtract(*X[pairs.indices[pairs.similar].T])
+        varies = (deviations := X.std(axis=0)) > 0
+        scatter = np.sum((gaps[:, varies] / deviations[varies]) ** 2) / max(varies.sum(), 1)
         learner = mmc.MMC(
             form="diagonal" if self.diagonal else "full",
-            scale=None,
+            alpha=0 if self.diagonal else _RIDGE * scatter,
             max_iter=self.max_iter,
             verbose=bool(self.verbose),
             **tolerance(self.tol),
@@ -40,7 +46,6 @@ class _MMC(MahalanobisMixin):
             size = check_real(self.diagonal_c, "diagonal_c", closed="neither")
             self.components_ = np.diag(np.sqrt(size * learner.feature_weights_))
         else:
-            gaps = np.subtract(*X[pairs.indices[pairs.similar].T])
             budget = np.vdot(gaps @ start, gaps) / 100 or 1.0
             self.components_ *= np.sqrt(budget) / np.linalg.norm(gaps @ self.components_.T)
         self.A_ = self.get_mahalanobis_matrix()
@@ -51,6 +56,9 @@ class _MMC(MahalanobisMixin):
 @dataclass(eq=False, repr=False)
 class MMC(_MMC, PairLearner):
     """`similearn.MMC`. `max_proj` is ignored.
+
+    metric-learn stops short of the published optimum, which generalises poorly. So a full M is
+    regularised here, towards the standardised Euclidean metric.
 
     The problem is convex, so `init` only sets the size of a full M: the similar pairs' Σ d² is a
     hundredth of that under `init`. A diagonal M is proportional to `diagonal_c`.

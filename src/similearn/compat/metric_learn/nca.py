@@ -14,7 +14,7 @@ from .base_metric import PointLearner
 
 @dataclass(eq=False, repr=False)
 class NCA(PointLearner):
-    """`similearn.NCA`."""
+    """`similearn.NCA`, with its standardising and its penalty."""
 
     init: Any = "auto"
     n_components: int | None = None

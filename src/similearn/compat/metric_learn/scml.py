@@ -34,7 +34,7 @@ class _SCML(MahalanobisMixin):
         learner = scml.SCML(
             basis=None if isinstance(self.basis, str) else self.basis,
             alpha=check_real(self.beta, "beta") * n_triplets,
-            scale=None,
+            scale="auto" if isinstance(self.basis, str) else None,
             max_iter=self.max_iter,
             random_state=self.random_state,
             verbose=bool(self.verbose),
@@ -51,8 +51,8 @@ class _SCML(MahalanobisMixin):
 class SCML(_SCML, TripletLearner):
     """`similearn.SCML`, with `alpha` = `beta` times the number of triplets.
 
-    `n_basis` is 400 by default, and only the directions of a given `basis` count. `gamma`,
-    `output_iter` and `batch_size` are ignored.
+    `n_basis` is 400 by default. A basis is made for the standardised columns, and of a given one
+    only the directions count. `gamma`, `output_iter` and `batch_size` are ignored.
     """
 
     beta: float = 1e-5
