@@ -55,7 +55,7 @@ PUBLISHED = {
 
 def learners() -> dict[str, object]:
     records = [r for r in sl.catalog() if r.input_kind == "vector" and r.family not in OTHERS]
-    models = [record.cls() for record in records]
+    models = [record.cls() for record in records if "values" not in record.supervision]
     order = [type(model) for model in models]
     models = sorted([*models, *VARIANTS], key=lambda model: order.index(type(model)))
     return {f"`{repr(model).removesuffix('()')}`": model for model in models}

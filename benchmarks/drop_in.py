@@ -140,7 +140,8 @@ def report_speed(ours: dict[str, list[dict]], theirs: dict[str, list[dict]]) -> 
     print_header("Seconds on segment", "", "metric-learn", "similearn", "ratio", n_text=1)
     for name in NAMES:
         peer, own = ([fit.get("seconds", np.nan) for fit in side[name]] for side in (theirs, ours))
-        peer, own = np.median(peer), np.median(own)
+        peer = [seconds for seconds in peer if not np.isnan(seconds)]
+        peer, own = np.median(peer or np.nan), np.median(own)
         cells = ("fails", "") if np.isnan(peer) else (f"{peer:.3g}", f"{peer / own:.1f}")
         print_row(f"`{name}`", cells[0], f"{own:.2g}", cells[1])
 

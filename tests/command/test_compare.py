@@ -8,6 +8,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 import similearn as sl
 from support.command import animals, attempt, json_of, mistake, random_pairs
 
+ON_VECTORS = [r for r in sl.catalog() if r.input_kind == "vector" and r.name != "MLKR"]
 USUAL = ("mahalanobis", "similarity", "online", "highdim", "classifiers")
 
 
@@ -19,7 +20,7 @@ def run(*arguments):
 def test_table_on_standard_output_and_progress_on_standard_error(data):
     result = run("compare", data, "--folds", "2")
     assert result.exit_code == 0
-    families = [record.family for record in sl.catalog() if record.input_kind == "vector"]
+    families = [record.family for record in ON_VECTORS]
     n_linear = sum(family in USUAL for family in families)
     assert result.stdout.count("±") == 1 + 2 + n_linear
     assert "Comparing" in result.stderr
@@ -30,9 +31,13 @@ def test_table_on_standard_output_and_progress_on_standard_error(data):
 def test_all_methods():
     result = run("compare", "wine", "--folds", "2", "--method", "all", "--json")
     errors = {row["method"]: row["error"] for row in json.loads(result.stdout)["results"][2:]}
-    records = [r for r in sl.catalog() if r.family not in ("multitask", "adaptation")]
-    assert list(errors) == [record.name for record in records if record.input_kind == "vector"]
+    records = [r for r in ON_VECTORS if r.family not in ("multitask", "adaptation")]
+    assert list(errors) == [record.name for record in records]
     assert max(errors.values()) < 0.2
+
+
+def test_a_learner_for_regression_is_explained():
+    assert "from Python" in run("compare", "iris", "--method", "mlkr").stderr
 
 
 def test_without_pytorch(monkeypatch):

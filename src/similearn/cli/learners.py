@@ -41,6 +41,16 @@ def class_named(name: str) -> Any:
     return classes[name.lower()]
 
 
+def class_to_fit(name: str) -> Any:
+    cls = class_named(name)
+    if cls is not AutoMetric and cls.description.supervision == ("values",):
+        raise ValueError(
+            f"{cls.__name__} learns from a real target, and the command reads only classes and "
+            "constraints. Use it from Python."
+        )
+    return cls
+
+
 def with_settings(estimator: Any, settings: Sequence[str] | None) -> Any:
     """A value is a Python literal, the name of a learner, or else text."""
     for setting in settings or ():
@@ -61,7 +71,7 @@ def with_settings(estimator: Any, settings: Sequence[str] | None) -> Any:
 
 def check_learning(learning: Learning) -> Any:
     """The learner, as far as it can be built before the data is read."""
-    learner = class_named(learning.method)()
+    learner = class_to_fit(learning.method)()
     if isinstance(learner, AutoMetric):
         learner.set_params(
             time_budget=learning.time_budget,

@@ -111,7 +111,7 @@ def triplets_of_values(y: Any) -> Triplets:
     drawn = np.random.default_rng(0).choice(rows, (_VALUE_TRIPLETS if len(rows) else 0, 3))
     gaps = abs(values[drawn[:, 1:]] - values[drawn[:, :1]])
     drawn = np.where(gaps[:, :1] < gaps[:, 1:], drawn, drawn[:, [0, 2, 1]])
-    is_ordered = ~np.isclose(*gaps.T, rtol=1e-9, atol=0) & (drawn[:, 0] != drawn[:, 1])
+    is_ordered = (np.ptp(gaps, axis=1) > 1e-9 * gaps.max(axis=1)) & (drawn[:, 0] != drawn[:, 1])
     if not is_ordered.any():
         raise ValueError("There is nothing to compare: y needs three rows, and values that differ.")
     return Triplets(drawn[is_ordered], n_samples=len(values))

@@ -15,7 +15,7 @@ from similearn._utils.progress import Report, progress_bar
 from similearn._utils.timing import OutOfTimeError, time_limit
 from similearn.cli.dataset import load_dataset
 from similearn.cli.files import BUNDLED
-from similearn.cli.learners import check_kind, class_named
+from similearn.cli.learners import check_kind, class_to_fit
 from similearn.cli.messages import note
 from similearn.cli.options import (
     Columns,
@@ -74,7 +74,7 @@ def run(
 
     The columns are prepared once, from all the rows but without their labels.
     """
-    named = [class_named(name) for name in method or () if name != "all"]
+    named = [class_to_fit(name) for name in method or () if name != "all"]
     if find_spec("torch") is None and any(_family(cls) == "deep" for cls in named):
         raise ImportError("The deep learners need PyTorch: install similearn with its torch extra.")
     dataset = load_dataset(data, reading, columns, taught)

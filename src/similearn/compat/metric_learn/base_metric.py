@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from similearn._utils.typing import Array, Matrix
 from similearn.metrics import Mahalanobis
+from similearn.optim.projections import triangular_factor
 
 from ._arguments import DEPRECATED, is_deprecated, warn_of_new_name
 from ._util import Preprocessor, check_points, check_preprocessor, check_tuples
@@ -32,7 +33,8 @@ class BaseMetricLearner(BaseEstimator, ABC):
         for old, new in self._renamed.items():
             if not is_deprecated(value := getattr(self, old)):
                 warn_of_new_name(old, new)
-                vars(self).update({new: value, old: DEPRECATED})
+                setattr(self, new, value)
+                setattr(self, old, DEPRECATED)
 
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn. An old name sets the new one."""
@@ -122,13 +124,16 @@ class MahalanobisMixin(BaseMetricLearner, MetricTransformer):
             np.linalg.norm(self._mapped(tuples[:, a] - tuples[:, b]), axis=1) for a, b in places
         ]
 
-    def _adopt(self, learner: Any, n_rows: int | None = None) -> Self:
-        """Take a fitted learner's L as `n_rows` rows; by default, as Cholesky's factor of M."""
-        factor = learner.components_
+    def _adopt(self, learner: Any, n_rows: int | None = None, before: Array | None = None) -> Self:
+        """Take a fitted learner's L as `n_rows` rows; by default, as Cholesky's factor of M.
+
+        `before` is a map that its points had been through.
+        """
+        factor = learner.components_ if before is None else learner.components_ @ before
         width = self.n_features_in_ = factor.shape[1]
         factor = np.pad(factor, [(0, (n_rows or width) - len(factor)), (0, 0)])
         if n_rows is None:
-            factor = np.linalg.qr(factor, mode="r")
+            factor = triangular_factor(factor)
             factor = factor * np.where(factor.diagonal() < 0, -1, 1)[:, None] + 0.0
         self.components_ = factor
         if hasattr(self, "max_iter"):

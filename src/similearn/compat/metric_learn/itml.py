@@ -33,6 +33,8 @@ class _ITML(MahalanobisMixin):
         if bounds is not None:
             bounds = np.array(bounds, np.float64).ravel()
             bounds[bounds == 0] = 1e-9
+        elif isinstance(self.prior, str) and self.prior == "identity":
+            bounds = _default_bounds(X, pairs)
         learner = itml.ITML(
             alpha=1 / (_LARGEST_GAMMA if np.isinf(gamma) else gamma),
             prior=given_matrix(self.prior, "prior", X, self.random_state, definite=True),
@@ -44,6 +46,23 @@ class _ITML(MahalanobisMixin):
         ).fit(X, pairs)
         self.bounds_ = learner.bounds_
         return self._adopt(learner)
+
+
+def _default_bounds(X: Array, pairs: Pairs) -> Array | None:
+    """Percentiles of the pairs' d², once no column varies more than the median one.
+
+    The LogDet divergence lets a wide column shrink cheaply, but not a narrow one grow. So bounds
+    that the widest column set would be out of the others' reach.
+    """
+    deviations = X.std(axis=0)
+    gaps, deviations = (
+        np.subtract(*X[pairs.indices.T])[:, deviations > 0],
+        deviations[deviations > 0],
+    )
+    if not gaps.any():
+        return None
+    squares = gaps**2 @ np.minimum(np.median(deviations) / deviations, 1) ** 2
+    return np.percentile(squares[squares > 0], [5, 95])
 
 
 @dataclass(eq=False, repr=False)

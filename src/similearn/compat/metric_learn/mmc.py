@@ -9,14 +9,15 @@ from similearn._utils.fitting import all_or_nothing
 from similearn._utils.typing import Array, Seed
 from similearn._utils.validation import check_real
 from similearn.constraints import Pairs
-from similearn.learners.mahalanobis import mmc
+from similearn.constraints.checks import require_signs
+from similearn.learners.mahalanobis import covariance, mmc
 
 from ._arguments import DEPRECATED, given_matrix, tolerance
 from ._tuples import PairLearner
 from .base_metric import MahalanobisMixin, PointLearner
 from .constraints import drawn_pairs
 
-#: alpha, over the similar pairs' scatter along a column. Without it, M has a rank of 1 or 2.
+#: alpha, over the similar pairs' scatter along a direction. Without it, M has a rank of 1 or 2.
 _RIDGE = 0.3
 
 
@@ -32,20 +33,17 @@ class _MMC(MahalanobisMixin):
     def _fit(self, X: Array, pairs: Pairs) -> Self:
         start = given_matrix(self.init, "init", X, self.random_state, definite=False)
         gaps = np.subtract(*X[pairs.indices[pairs.similar].T])
-        varies = (deviations := X.std(axis=0)) > 0
-        scatter = np.sum((gaps[:, varies] / deviations[varies]) ** 2) / max(varies.sum(), 1)
-        learner = mmc.MMC(
-            form="diagonal" if self.diagonal else "full",
-            alpha=0 if self.diagonal else _RIDGE * scatter,
-            max_iter=self.max_iter,
-            verbose=bool(self.verbose),
-            **tolerance(self.tol),
-        ).fit(X, pairs)
-        self._adopt(learner)
+        learner = mmc.MMC(max_iter=self.max_iter, verbose=bool(self.verbose), **tolerance(self.tol))
         if self.diagonal:
             size = check_real(self.diagonal_c, "diagonal_c", closed="neither")
+            self._adopt(learner.set_params(form="diagonal", alpha=0).fit(X, pairs))
             self.components_ = np.diag(np.sqrt(size * learner.feature_weights_))
         else:
+            require_signs(pairs, "MMC")
+            whitener = covariance.Covariance().fit(np.r_[gaps, -gaps]).components_
+            alpha = _RIDGE * np.sum((gaps @ whitener.T) ** 2) / len(whitener)
+            learner.set_params(alpha=alpha, scale=None).fit((X - X[0]) @ whitener.T, pairs)
+            self._adopt(learner, before=whitener)
             budget = np.vdot(gaps @ start, gaps) / 100 or 1.0
             self.components_ *= np.sqrt(budget) / np.linalg.norm(gaps @ self.components_.T)
         self.A_ = self.get_mahalanobis_matrix()
@@ -58,7 +56,7 @@ class MMC(_MMC, PairLearner):
     """`similearn.MMC`. `max_proj` is ignored.
 
     metric-learn stops short of the published optimum, which generalises poorly. So a full M is
-    regularised here, towards the standardised Euclidean metric.
+    regularised here, towards the metric that whitens the similar pairs' differences.
 
     The problem is convex, so `init` only sets the size of a full M: the similar pairs' Σ d² is a
     hundredth of that under `init`. A diagonal M is proportional to `diagonal_c`.

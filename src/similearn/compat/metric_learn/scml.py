@@ -5,10 +5,11 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from similearn._utils.fitting import all_or_nothing
 from similearn._utils.typing import Array, Seed
-from similearn._utils.validation import check_option, check_real
+from similearn._utils.validation import check_option, check_real, collecting_warnings, warn
 from similearn.constraints import Triplets
 from similearn.learners.local import scml
 
@@ -38,9 +39,16 @@ class _SCML(MahalanobisMixin):
             max_iter=self.max_iter,
             random_state=self.random_state,
             verbose=bool(self.verbose),
-            **settings | ({} if self.n_basis is None else {"n_basis": self.n_basis}),
+            **settings,
         )
-        return self._adopt(learner.fit(X, y))
+        learner.set_params(**{} if self.n_basis is None else {"n_basis": self.n_basis})
+        with collecting_warnings() as warned:
+            learner.fit(X, y)
+        # At a tiny beta, rounding ends a fit to separable triplets, and there is no tol to raise.
+        for message, category in warned:
+            if category is not ConvergenceWarning or learner.n_iter_ >= self.max_iter:
+                warn(message, category)
+        return self._adopt(learner)
 
     def _check_basis(self, *names: str) -> None:
         if not isinstance(self.basis, np.ndarray):

@@ -16,6 +16,7 @@ from similearn.learners._supervision import random_pairs, rows_used, typical_squ
 from similearn.learners.base import Description, resolve_alpha
 from similearn.metrics import Mahalanobis
 from similearn.optim.descent import whitening
+from similearn.optim.projections import triangular_factor
 from similearn.optim.sparse_inverse import UnboundedError, sparse_inverse
 
 from ._base import MahalanobisLearner
@@ -182,7 +183,7 @@ class SDML(MahalanobisLearner):
             within = PriorSpace(points, self.prior, standardise=False)
             return points, scales, within.prior_factor()
         prior = PriorSpace(X, self.prior, standardise=False).prior_factor()[:, scales > 0]
-        return points, scales, np.linalg.qr(prior / scales[scales > 0], mode="r")
+        return points, scales, triangular_factor(prior / scales[scales > 0])
 
     def _resolve_dissimilar_weight(self, cost: Array, gain: Array) -> float:
         if not is_auto(self.dissimilar_weight, "dissimilar_weight"):

@@ -61,7 +61,7 @@ class Needs:
         inner = getattr(learner, "learner", None)
         return (
             (self.input_kind in kinds or (self.are_histograms and "histogram" in kinds))
-            and self.supervision in description.supervision
+            and (self.supervision in description.supervision or "none" in description.supervision)
             and (inner is None or self.supervision in inner.description.supervision)
             and not (self.is_sparse and "sparse" in description.exemptions)
             and not (self.only_similar and "one sign" in description.exemptions)
