@@ -107,6 +107,14 @@ def test_lmnn_weighs_its_pull_by_regularization():
     assert oracles.lmnn_objective(X, y, even, targets) < oracles.lmnn_objective(X, y, ours, targets)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("settings", [{"n_neighbors": 10}, {"regularization": 1}, {"max_iter": 0}])
+def test_the_limits_that_metric_learn_allows(settings):
+    factor = ml.LMNN(**settings).fit(*overlapping(n=30)).components_
+    assert np.isfinite(factor).all()
+    assert factor.any()
+
+
 def test_covariance_and_rca_give_the_usual_roots():
     X, y = load_wine(return_X_y=True)
     expected = np.linalg.cholesky(np.linalg.inv(np.cov(X.T))).T

@@ -40,7 +40,7 @@ class _ITML(MahalanobisMixin):
             prior=given_matrix(self.prior, "prior", X, self.random_state, definite=True),
             bounds="auto" if bounds is None else bounds,
             scale=None,
-            max_iter=self.max_iter,
+            max_iter=self.max_iter or 1,
             verbose=bool(self.verbose),
             **tolerance(self.tol),
         ).fit(X, pairs)

@@ -14,6 +14,9 @@ from ._arguments import DEPRECATED, check_start, tolerance
 from ._util import check_classes
 from .base_metric import PointLearner
 
+#: With no push at all, the optimum is M = 0.
+_LEAST_PUSH = 1e-3
+
 
 @dataclass(eq=False, repr=False)
 class LMNN(PointLearner):
@@ -44,19 +47,20 @@ class LMNN(PointLearner):
         classes = check_classes(y, X)
         names = "auto", "pca", "lda", "identity", "random"
         n_rows = check_start(self.init, self.n_components, X, names)
-        if self.n_neighbors >= (smallest := np.bincount(classes).min()):
+        if self.n_neighbors > (smallest := np.bincount(classes).min()):
             raise ValueError(
-                f"n_neighbors={self.n_neighbors} needs more rows than that in each class, and one "
+                f"n_neighbors={self.n_neighbors} needs that many rows in each class, and one "
                 f"has {smallest}. similearn.LMNN takes small classes."
             )
+        pull = check_real(self.regularization, "regularization", 0, 1, closed="both")
         learner = lmnn.LMNN(
             n_neighbors=self.n_neighbors,
             n_components=self.n_components,
-            push_weight=1 - check_real(self.regularization, "regularization", 0, 1),
+            push_weight=max(1 - pull, _LEAST_PUSH),
             alpha=0,
             scale=None,
             init=self.init,
-            max_iter=self.max_iter,
+            max_iter=self.max_iter or 1,
             random_state=self.random_state,
             verbose=bool(self.verbose),
             **tolerance(self.convergence_tol),

@@ -31,7 +31,7 @@ class _LSML(MahalanobisMixin):
             alpha=weights.sum(),
             prior=given_matrix(self.prior, "prior", X, self.random_state, definite=True),
             scale=None,
-            max_iter=self.max_iter,
+            max_iter=self.max_iter or 1,
             verbose=bool(self.verbose),
             **tolerance(self.tol),
         ).fit(X, Quadruplets(rows, n_samples=len(X), weights=weights))

@@ -32,7 +32,7 @@ class MLKR(PointLearner):
         learner = mlkr.MLKR(
             n_components=self.n_components,
             init=self.init,
-            max_iter=self.max_iter,
+            max_iter=self.max_iter or 1,
             random_state=self.random_state,
             verbose=bool(self.verbose),
             **tolerance(self.tol),

@@ -33,7 +33,9 @@ class _MMC(MahalanobisMixin):
     def _fit(self, X: Array, pairs: Pairs) -> Self:
         start = given_matrix(self.init, "init", X, self.random_state, definite=False)
         gaps = np.subtract(*X[pairs.indices[pairs.similar].T])
-        learner = mmc.MMC(max_iter=self.max_iter, verbose=bool(self.verbose), **tolerance(self.tol))
+        learner = mmc.MMC(
+            max_iter=self.max_iter or 1, verbose=bool(self.verbose), **tolerance(self.tol)
+        )
         if self.diagonal:
             size = check_real(self.diagonal_c, "diagonal_c", closed="neither")
             self._adopt(learner.set_params(form="diagonal", alpha=0).fit(X, pairs))

@@ -36,7 +36,7 @@ class _SCML(MahalanobisMixin):
             basis=None if isinstance(self.basis, str) else self.basis,
             alpha=check_real(self.beta, "beta") * n_triplets,
             scale="auto" if isinstance(self.basis, str) else None,
-            max_iter=self.max_iter,
+            max_iter=self.max_iter or 1,
             random_state=self.random_state,
             verbose=bool(self.verbose),
             **settings,
