@@ -1,5 +1,7 @@
 """Models on a cluster, Parquet folders, and the command's --scheduler."""
 
+import gc
+
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -171,6 +173,7 @@ def test_the_command_explains_mistakes(flag):
     fit += " --method StochasticMetric"
     assert "Drop --task" in mistake(f"{fit} --task classify {flag}")
     assert "Cannot reach a scheduler" in mistake(f"{fit} --scheduler nowhere://127.0.0.1:0")
+    gc.collect()  # Collected while another client starts, the failed one would wait for its lock.
     run("fit data.csv --label species --method LMNN -o model.slm")
     assert "name a Parquet folder" in mistake(f"search model.slm data.csv {flag}")
     assert "Cannot read data.csv" in mistake(f"transform model.slm data.csv {flag}")

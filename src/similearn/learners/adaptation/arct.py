@@ -87,8 +87,8 @@ class ARCt(TwoSidedLearner):
     >>> from sklearn.datasets import load_wine
     >>> from similearn import NeighborsClassifier, TwoSided
     >>> X, y = load_wine(return_X_y=True)
-    >>> domains = TwoSided(X[::6, :7], X[1::2, 7:])  # They have no column in common.
-    >>> model = NeighborsClassifier(ARCt()).fit(domains, np.r_[y[::6], y[1::2]])
+    >>> domains = TwoSided(X[::3, :7], X[1::2, 7:])  # They have no column in common.
+    >>> model = NeighborsClassifier(ARCt()).fit(domains, np.r_[y[::3], y[1::2]])
     >>> model.score(X[2::6, :7], y[2::6]) > 0.8
     True
     """

@@ -167,6 +167,8 @@ class OnlineLearner(VectorLearner, ABC):
 
     def _fit_points(self, X: Matrix, *, resumes: bool) -> Matrix:
         is_whole = sparse.issparse(X) or len(X) <= SAMPLED_ROWS
+        if is_whole and not sparse.issparse(X):  # Sums round by the layout, and steps amplify that.
+            X = np.ascontiguousarray(X)
         self._begin(X if is_whole else X[sampled_rows(len(X))], resumes=resumes)
         return self._points(X)
 
