@@ -67,7 +67,10 @@ def _default_bounds(X: Array, pairs: Pairs) -> Array | None:
 
 @dataclass(eq=False, repr=False)
 class ITML(_ITML, PairLearner):
-    """`similearn.ITML`, with `alpha` = 1 / `gamma`. `bounds` are squared distances."""
+    """`similearn.ITML`, with `alpha` = 1 / `gamma`. `bounds` are squared distances.
+
+    Under the identity prior, the default bounds count no column as wider than the median one.
+    """
 
     _renamed: ClassVar = {"convergence_threshold": "tol"}
 

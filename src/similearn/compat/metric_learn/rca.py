@@ -22,13 +22,13 @@ _DEFAULT_CHUNKS = 100
 class _RCA(PointLearner):
     n_components: int | None
 
-    def _fit(self, X: Array, chunks: Array, alpha: float | str) -> Self:
+    def _fit(self, X: Array, chunks: Array) -> Self:
         n_rows = check_rank(self.n_components, X.shape[1])
         X, chunks = X[chunks >= 0], chunks[chunks >= 0]
         y: Any = chunks
         if len(np.unique(chunks)) == 1:  # As labels, one class would be refused.
             y = Pairs(np.c_[np.zeros(len(X) - 1, int), 1 : len(X)], True, n_samples=len(X))
-        self._adopt(rca.RCA(n_components=self.n_components, alpha=alpha).fit(X, y), n_rows)
+        self._adopt(rca.RCA(n_components=self.n_components, alpha=0).fit(X, y), n_rows)
         if n_rows == X.shape[1]:
             self.components_ = linalg.polar(self.components_)[1]
         return self
@@ -45,7 +45,7 @@ class RCA(_RCA):
     def fit(self, X: Any, chunks: Any) -> Self:
         """Learn from points and the number of each one's chunk, or -1."""
         X = self._points_to_fit(X)
-        return self._fit(X, check_targets(chunks, X).astype(int), alpha=0)
+        return self._fit(X, check_targets(chunks, X).astype(int))
 
 
 @dataclass(eq=False, repr=False)
@@ -69,4 +69,4 @@ class RCA_Supervised(_RCA):
         if n_chunks == _DEFAULT_CHUNKS:
             n_chunks = min(n_chunks, constraints._most_chunks(self.chunk_size) or 1)
         chunks = constraints.chunks(n_chunks, self.chunk_size, self.random_state)
-        return self._fit(X, chunks, alpha=0)
+        return self._fit(X, chunks)

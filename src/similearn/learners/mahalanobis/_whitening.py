@@ -37,10 +37,11 @@ class WhiteningLearner(MahalanobisLearner):
         check_solver_memory(space.rank, space.rank, "Use fewer rows")
         return space
 
-    def _whiten(self, space: WorkingSpace, root: Array, typical: float) -> Whitened:
-        """For the covariance `root`ᵀ `root` / n, where a typical row adds `typical` to the trace.
+    def _whiten(self, space: WorkingSpace, root: Array, shares: Array | None = None) -> Whitened:
+        """For the covariance `root`ᵀ `root` / n, to whose trace the rows add `shares` / n.
 
-        It sets `alpha_`. Working from the root keeps the small axes beside a far row's.
+        By default those are the squared lengths of its own rows. It sets `alpha_`. Working from
+        the root keeps the small axes beside a far row's.
         """
         n_rows, rank = space.n_rows, space.rank
         _, lengths, axes = linalg.svd(linalg.qr(root, mode="r")[0][:rank])
@@ -52,6 +53,7 @@ class WhiteningLearner(MahalanobisLearner):
                 f"Similar rows do not differ along some direction, which {type(self).__name__} "
                 f"would weigh infinitely at alpha=0. It used alpha={alpha:.3g}."
             )
+        typical = _typical(np.einsum("ij,ij->i", root, root) if shares is None else shares, space)
         shrunk = (n_rows * variances + alpha * typical / rank) / (n_rows + alpha)
         in_units = shrunk if self.scale == "auto" else shrunk / space.column_scales[0] ** 2
         self.alpha_, self.n_iter_ = alpha, 1
@@ -69,7 +71,7 @@ class WhiteningLearner(MahalanobisLearner):
         self.metric_ = Mahalanobis(factor=np.pad(kept, [(0, n_rows - len(kept)), (0, 0)]))
 
 
-def typical_length(squares: Array, space: WorkingSpace) -> float:
+def _typical(squares: Array, space: WorkingSpace) -> float:
     """The median of the rows' squared lengths that are not zero; failing that, the whole spread."""
     spread = float(space.points.var(axis=0).sum())
     squares = squares[squares > 1e-24 * spread]

@@ -10,7 +10,7 @@ from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Items
 from similearn.learners.base import Description
 
-from ._whitening import DENSE, WhiteningLearner, typical_length
+from ._whitening import DENSE, WhiteningLearner
 
 
 class Covariance(WhiteningLearner):
@@ -92,8 +92,8 @@ class Covariance(WhiteningLearner):
         with progress_bar("Covariance", 1, show=self.verbose) as report:
             space = self._space(self._check_vectors(X))
             points, n_rows = space.points, space.n_rows
-            typical = typical_length(np.einsum("ij,ij->i", points, points), space)
-            whitened = self._whiten(space, points * np.sqrt(n_rows / (n_rows - 1)), typical)
+            squares = np.einsum("ij,ij->i", points, points)
+            whitened = self._whiten(space, points * np.sqrt(n_rows / (n_rows - 1)), squares)
             self._keep_leading(space, whitened.factor, whitened.variances)
             self.objective_ = whitened.objective
             report("objective", self.objective_)

@@ -19,7 +19,7 @@ from similearn.metrics import Euclidean
 from similearn.optim.projections import psd_factor
 from similearn.search import ReferenceIndex
 
-from ._whitening import DENSE, WhiteningLearner, typical_length
+from ._whitening import DENSE, WhiteningLearner
 
 
 class LFDA(WhiteningLearner):
@@ -117,7 +117,7 @@ class LFDA(WhiteningLearner):
         X, labels = self._labelled_rows(X, y)
         space = self._space(X)
         within, between, shares = self._scatters(space.points, labels)
-        whitener = self._whiten(space, psd_factor(within), typical_length(shares, space)).factor
+        whitener = self._whiten(space, psd_factor(within), shares).factor
         whitener = whitener / np.sqrt(len(X))
         _, roots, turns = linalg.svd(between @ whitener.T, full_matrices=False)
         factor = turns @ whitener

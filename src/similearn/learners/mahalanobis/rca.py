@@ -17,7 +17,7 @@ from similearn.learners._supervision import usable
 from similearn.learners.base import Description
 from similearn.metrics import Mahalanobis
 
-from ._whitening import DENSE, WhiteningLearner, typical_length
+from ._whitening import DENSE, WhiteningLearner
 
 
 class RCA(WhiteningLearner):
@@ -109,8 +109,7 @@ class RCA(WhiteningLearner):
         with progress_bar("RCA", 1, show=self.verbose) as report:
             space = self._space(X[rows])
             offsets = space.points - class_means(space.points, chunks)[chunks]
-            typical = typical_length(np.einsum("ij,ij->i", offsets, offsets), space)
-            whitened = self._whiten(space, offsets, typical)
+            whitened = self._whiten(space, offsets)
             self.metric_ = Mahalanobis(factor=space.components(whitened.factor, self.n_components))
             self.objective_ = whitened.objective
             report("objective", self.objective_)
