@@ -20,10 +20,14 @@ from . import (
     classifiers,
     cluster,
     clustering,
+    colour,
     datasets,
+    descriptors,
+    documents,
     drop_in,
     edit_speed,
     encoder,
+    faces,
     highdim,
     histograms,
     jsl_speed,
@@ -43,6 +47,7 @@ from . import (
     spelling,
     structured_speed,
     structures,
+    tagging,
     text,
 )
 from .comparisons import BUILDERS, DATASETS, Entry
@@ -57,6 +62,12 @@ SPECIAL_SETTINGS = {
     "adaptation": adaptation,
     "histograms": histograms,
 }
+APPLICATIONS = {
+    "tagging": tagging,
+    "descriptors": descriptors,
+    "colour": colour,
+    "documents": documents,
+}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -65,9 +76,10 @@ def parse_arguments() -> argparse.Namespace:
     suites += ["adapter", "online", "text", "highdim", "nonlinear", "auto", "matching", "encoder"]
     suites += ["spelling", "edit-speed", "linkage", "chain-codes", "proteins", "planted"]
     suites += [*SPECIAL_SETTINGS, "structures", "series", "structured-speed"]
-    suites += ["drop-in", "scale", "cluster", "overheads"]
+    suites += ["faces", *APPLICATIONS, "drop-in", "scale", "cluster", "overheads"]
     with_sets = classifiers, adapter, text, spelling, linkage, chain_codes, proteins, nonlinear
     with_sets += auto, matching, structures, series, drop_in, *SPECIAL_SETTINGS.values()
+    with_sets += faces, *APPLICATIONS.values()
     lists = *(suite.SETS for suite in with_sets), *DATASETS.values()
     every_set = sorted(set(accuracy.SETS).union(*lists))
     parser.add_argument("data", type=Path, help="the folder that holds vectors/letter.csv.gz etc.")
@@ -169,6 +181,8 @@ def main() -> None:
         ("structures", structures, (options.splits,)),
         ("series", series, ()),
         ("structured-speed", structured_speed, with_peers),
+        ("faces", faces, (options.splits,)),
+        *((title, suite, ()) for title, suite in APPLICATIONS.items()),
         ("drop-in", drop_in, (with_peers[0], options.splits)),
     ):
         names = [name for name in suite.SETS if name in options.sets]

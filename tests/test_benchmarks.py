@@ -68,7 +68,8 @@ def test_accuracy_and_clustering_tables(tmp_path, capsys):
     )
     records = [r for r in sl.catalog() if r.input_kind == "vector" and r.family != "classifiers"]
     elsewhere = set(map(nonlinear.label, nonlinear.models("letter")))
-    records = [r for r in records if r.family not in SPECIAL_SETTINGS and r.name != "MLKR"]
+    records = [r for r in records if r.family not in SPECIAL_SETTINGS and "labels" in r.supervision]
+    records = [r for r in records if r.name != "MkNN"]  # It is for verification, in faces.py.
     assert {f"`{record.name}`" for record in records} <= times.keys() | elsewhere
     assert float(errors["`NCA`"]) < 10 < float(errors["Euclidean"].split()[0])
     assert float(indices["`MMC`"].split()[0]) > float(indices["Euclidean"].split()[0])

@@ -36,7 +36,9 @@ from .learners.highdim.low_rank_itml import LowRankITML as LowRankITML
 from .learners.histogram.chi2_lmnn import Chi2LMNN as Chi2LMNN
 from .learners.histogram.emdl import EMDL as EMDL
 from .learners.histogram.gml import GML as GML
+from .learners.histogram.lebanon import LebanonSimplex as LebanonSimplex
 from .learners.local.bregman_kmeans import BregmanKMeans as BregmanKMeans
+from .learners.local.metric_regression import LocalMetricRegression as LocalMetricRegression
 from .learners.local.multi_metric_lmnn import MultiMetricLMNN as MultiMetricLMNN
 from .learners.local.plml import PLML as PLML
 from .learners.local.rfd import RFD as RFD
@@ -44,6 +46,7 @@ from .learners.local.scml import SCML as SCML
 from .learners.mahalanobis.boost_metric import BoostMetric as BoostMetric
 from .learners.mahalanobis.covariance import Covariance as Covariance
 from .learners.mahalanobis.dml_eig import DMLEig as DMLEig
+from .learners.mahalanobis.dynamic_lmnn import DynamicLMNN as DynamicLMNN
 from .learners.mahalanobis.itml import ITML as ITML
 from .learners.mahalanobis.knca import KNCA as KNCA
 from .learners.mahalanobis.ldm import LDM as LDM
@@ -65,6 +68,7 @@ from .learners.mahalanobis.rosales_fung import RosalesFung as RosalesFung
 from .learners.mahalanobis.schultz_joachims import SchultzJoachims as SchultzJoachims
 from .learners.mahalanobis.sdml import SDML as SDML
 from .learners.mahalanobis.sml import SML as SML
+from .learners.mahalanobis.tagprop import TagProp as TagProp
 from .learners.multitask.gpml import GPML as GPML
 from .learners.multitask.mlcs import MLCS as MLCS
 from .learners.multitask.multi_task_lmnn import MultiTaskLMNN as MultiTaskLMNN
@@ -72,6 +76,7 @@ from .learners.multitask.tml import TML as TML
 from .learners.nonlinear.gblmnn import GBLMNN as GBLMNN
 from .learners.nonlinear.hdml import HDML as HDML
 from .learners.nonlinear.kernel_metric import KernelMetric as KernelMetric
+from .learners.nonlinear.mknn import MkNN as MkNN
 from .learners.online.aroma import AROMA as AROMA
 from .learners.online.gcosla import GCosLA as GCosLA
 from .learners.online.lego import LEGO as LEGO
@@ -87,6 +92,10 @@ from .learners.ranking.warp import WARPMetric as WARPMetric
 from .learners.semisupervised.lrml import LRML as LRML
 from .learners.semisupervised.mdml import MDML as MDML
 from .learners.semisupervised.mpck_means import MPCKMeans as MPCKMeans
+from .learners.sets.image_to_class import ImageToClass as ImageToClass
+from .learners.sets.kato_nagano import KatoNagano as KatoNagano
+from .learners.sets.mildml import MildML as MildML
+from .learners.similarity.centroid_cosine import CentroidCosine as CentroidCosine
 from .learners.similarity.csml import CSML as CSML
 from .learners.similarity.low_rank_bilinear import LowRankBilinear as LowRankBilinear
 from .learners.similarity.query_adapter import QueryAdapter as QueryAdapter

@@ -20,7 +20,9 @@ from .learners.highdim.low_rank_itml import LowRankITML
 from .learners.histogram.chi2_lmnn import Chi2LMNN
 from .learners.histogram.emdl import EMDL
 from .learners.histogram.gml import GML
+from .learners.histogram.lebanon import LebanonSimplex
 from .learners.local.bregman_kmeans import BregmanKMeans
+from .learners.local.metric_regression import LocalMetricRegression
 from .learners.local.multi_metric_lmnn import MultiMetricLMNN
 from .learners.local.plml import PLML
 from .learners.local.rfd import RFD
@@ -28,6 +30,7 @@ from .learners.local.scml import SCML
 from .learners.mahalanobis.boost_metric import BoostMetric
 from .learners.mahalanobis.covariance import Covariance
 from .learners.mahalanobis.dml_eig import DMLEig
+from .learners.mahalanobis.dynamic_lmnn import DynamicLMNN
 from .learners.mahalanobis.itml import ITML
 from .learners.mahalanobis.knca import KNCA
 from .learners.mahalanobis.ldm import LDM
@@ -49,6 +52,7 @@ from .learners.mahalanobis.rosales_fung import RosalesFung
 from .learners.mahalanobis.schultz_joachims import SchultzJoachims
 from .learners.mahalanobis.sdml import SDML
 from .learners.mahalanobis.sml import SML
+from .learners.mahalanobis.tagprop import TagProp
 from .learners.multitask.gpml import GPML
 from .learners.multitask.mlcs import MLCS
 from .learners.multitask.multi_task_lmnn import MultiTaskLMNN
@@ -56,6 +60,7 @@ from .learners.multitask.tml import TML
 from .learners.nonlinear.gblmnn import GBLMNN
 from .learners.nonlinear.hdml import HDML
 from .learners.nonlinear.kernel_metric import KernelMetric
+from .learners.nonlinear.mknn import MkNN
 from .learners.online.aroma import AROMA
 from .learners.online.gcosla import GCosLA
 from .learners.online.lego import LEGO
@@ -71,6 +76,10 @@ from .learners.ranking.warp import WARPMetric
 from .learners.semisupervised.lrml import LRML
 from .learners.semisupervised.mdml import MDML
 from .learners.semisupervised.mpck_means import MPCKMeans
+from .learners.sets.image_to_class import ImageToClass
+from .learners.sets.kato_nagano import KatoNagano
+from .learners.sets.mildml import MildML
+from .learners.similarity.centroid_cosine import CentroidCosine
 from .learners.similarity.csml import CSML
 from .learners.similarity.low_rank_bilinear import LowRankBilinear
 from .learners.similarity.query_adapter import QueryAdapter
@@ -106,6 +115,8 @@ _LEARNERS: tuple[type[MetricLearner], ...] = (
     RegularizedMahalanobis,
     LDML,
     NCM,
+    DynamicLMNN,
+    TagProp,
     NRML,
     MultiviewNRML,
     LDM,
@@ -120,6 +131,7 @@ _LEARNERS: tuple[type[MetricLearner], ...] = (
     LowRankBilinear,
     CSML,
     S2Net,
+    CentroidCosine,
     OASIS,
     AROMA,
     LORETA,
@@ -139,6 +151,8 @@ _LEARNERS: tuple[type[MetricLearner], ...] = (
     SCML,
     BregmanKMeans,
     RFD,
+    LocalMetricRegression,
+    MkNN,
     HDML,
     LSMD,
     DeepNCA,
@@ -160,6 +174,10 @@ _LEARNERS: tuple[type[MetricLearner], ...] = (
     Chi2LMNN,
     GML,
     EMDL,
+    LebanonSimplex,
+    MildML,
+    ImageToClass,
+    KatoNagano,
     RistadYianilos,
     OncinaSebban,
     BilenkoMooney,

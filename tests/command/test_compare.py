@@ -8,7 +8,9 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 import similearn as sl
 from support.command import animals, attempt, json_of, mistake, random_pairs
 
-ON_VECTORS = [r for r in sl.catalog() if r.input_kind == "vector" and r.name != "MLKR"]
+ON_VECTORS = [
+    r for r in sl.catalog() if r.input_kind == "vector" and {"labels", "none"} & {*r.supervision}
+]
 USUAL = ("mahalanobis", "similarity", "online", "highdim", "classifiers")
 
 

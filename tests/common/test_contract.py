@@ -53,7 +53,11 @@ def unfit_checks(estimator):
 # scikit-learn's tiny random data sets rightly draw warnings about small classes.
 @pytest.mark.filterwarnings("ignore::similearn.DataWarning")
 @parametrize_with_checks(
-    [r.cls() for r in sl.catalog() if r.input_kind in ("vector", "histogram")],
+    [
+        r.cls()
+        for r in sl.catalog()
+        if r.input_kind in ("vector", "histogram", "document") and "distances" not in r.supervision
+    ],
     expected_failed_checks=unfit_checks,
 )
 def test_scikit_learn_checks(estimator, check):
@@ -73,8 +77,8 @@ def test_record_is_complete(record):
 def test_learns_from_what_it_declares_and_refuses_the_rest(record, kind, planted):
     X, labels = planted()
     y = SUPERVISION_FACTORIES[kind](labels)
-    if kind == "alignments" and kind not in record.supervision:
-        pytest.skip("to other learners they are similar pairs")
+    if kind in ("alignments", "distances") and kind not in record.supervision:
+        pytest.skip("to other learners they are pairs")
     if (kind == "none") != ("none" in record.supervision):
         pytest.skip("a learner either needs y or ignores it")
     if kind == "labels" and "values" in record.supervision:
@@ -124,7 +128,7 @@ def test_components_give_the_metric(record, data):
 def test_vectors_for_an_index_give_the_similarity(record, data):
     learner, X = make(record), data[0]
     assert is_similarity(learner) == (
-        record.form in ("bilinear", "cosine") and not is_classifier(learner)
+        record.form in ("bilinear", "cosine", "votes") and not is_classifier(learner)
     )
     if not is_similarity(learner):
         pytest.skip("not a similarity for search")
@@ -163,7 +167,7 @@ def test_threads_do_not_change_the_result(record, planted):
 
 def test_stopping_short_warns(record, data):
     require(record.cls(), "max_iter")
-    if record.family == "online" or record.name == "WARPMetric":
+    if record.family == "online" or record.name in ("WARPMetric", "DynamicLMNN"):
         pytest.skip("it makes the passes that it is asked for, and has no optimum to fall short of")
     if record.name in ("JSL", "MDML", "MPCKMeans"):
         pytest.skip("two rounds end at a fixed point here; the learner's own tests cover this")
@@ -282,7 +286,7 @@ def test_bad_parameters_are_named(record, data, name, value):
 @pytest.mark.filterwarnings("ignore:.*(kept its|collapsed to (zero|one)):similearn.DataWarning")
 def test_alpha_regularises_and_auto_fades(record, planted):
     require(record.cls(), "alpha")
-    if "alignments" in record.supervision:
+    if {"alignments", "distances"} & {*record.supervision}:
         pytest.skip("its own tests tune alpha")
     (X, y), test = planted(), planted(seed=1)
     weak = 1e-4 if record.family == "classifiers" else 0.1  # Their loss is a mean, not a sum.

@@ -146,7 +146,11 @@ def test_more_features_than_rows(record, learner, n, d, separation):
             return
         learner.set_params(learn_weights=False).fit(X[:n], y[:n])  # The documented cure.
     assert fitted_accuracy(learner, *halves) >= accuracy(Euclidean(), *halves) - 0.05
-    if is_classifier(learner) or ("piling" in record.exemptions and d > 1000):
+    if (
+        is_classifier(learner)
+        or ("piling" in record.exemptions and d > 1000)
+        or record.form == "votes"
+    ):
         return
     training = learner.metric_.pairwise(X[:n])
     # Two rows are one to a similarity if they have the same values against every row.

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.spatial.transform import Rotation
 from sklearn.base import clone, is_classifier
 
 import similearn as sl
@@ -45,6 +46,37 @@ def planted_histograms(n=150, n_noise=4, n_classes=3, seed=0):
     signal = 0.002 * rng.random((n, 2 * n_classes))
     signal[np.arange(n), 2 * y + rng.integers(2, size=n)] += 0.05
     return np.c_[signal, rng.dirichlet(np.ones(min(2 * n_noise, 24)), n)], y
+
+
+def planted_documents(n=150, n_noise=4, n_classes=3, seed=0):
+    """Short texts. Two seldom share a word of their topic, which has many; all share the others."""
+    rng, y = np.random.default_rng(seed), np.arange(n) % n_classes
+    topics = rng.multinomial(12, np.full(40, 1 / 40), n)[:, None] * np.eye(n_classes)[y, :, None]
+    return np.c_[topics.reshape(n, -1), rng.poisson(0.6, (n, 300))], y
+
+
+def planted_bags(n=150, n_noise=4, n_classes=3, seed=0):
+    """One to three rows of `planted`, all of the bag's class."""
+    vectors, y = planted(3 * n_classes * n, n_noise, n_classes, seed)
+    bags = np.empty(n, object)
+    for row in range(n):
+        bags[row] = vectors[3 * n_classes * row + y[row] :: n_classes][: 1 + row // n_classes % 3]
+    return bags, y[:n]
+
+
+def planted_sites(n=150, n_noise=4, n_classes=3, seed=0):
+    """Twenty atoms hold their class's shape, and four move freely. Each site is turned at will."""
+    shapes, rng = np.random.default_rng(99), np.random.default_rng(seed)
+    y, frame = np.arange(n) % n_classes, 10 * shapes.normal(size=(24, 3))
+    sites = frame + 0.35 * shapes.normal(size=(n_classes, 24, 3))[y]
+    sites[:, :4] = 0.1 * frame[:4] + 3 * rng.normal(size=(n, 4, 3))
+    return sites @ Rotation.random(n, rng).as_matrix() + 9 * rng.normal(size=(n, 1, 3)), y
+
+
+def measured_distances(y):
+    pairs = sl.sample_pairs(y, 1500, random_state=0)
+    values = np.where(pairs.similar, 0.5, 2.0)
+    return sl.Pairs(pairs.indices, pairs.similar, n_samples=len(y), values=values)
 
 
 def planted_trees(n=150, n_noise=4, n_classes=3, seed=0):
@@ -122,6 +154,9 @@ ITEM_FACTORIES = {
     "views": planted_views,
     "string": planted_strings,
     "histogram": planted_histograms,
+    "document": planted_documents,
+    "bag": planted_bags,
+    "site": planted_sites,
     "tree": planted_trees,
     "graph": planted_graphs,
     "series": planted_series,
@@ -133,6 +168,7 @@ SUPERVISION_FACTORIES = {
     "triplets": lambda y: sl.sample_triplets(y, 1500, random_state=0),
     "quadruplets": lambda y: sl.sample_quadruplets(y, 1500, random_state=0),
     "alignments": true_alignments,
+    "distances": measured_distances,
     "values": lambda y: 2.5 * y + 0.25,
     "none": lambda y: y,  # For `score`.
 }
@@ -169,11 +205,15 @@ def require(learner, parameter):
 
 def is_linear(record):
     """Whether the metric is the same everywhere, and has a weight for each feature."""
-    return record.form not in ("embedding", "codes", "local", "bregman", "forest")
+    return record.form not in ("embedding", "codes", "local", "bregman", "forest", "votes")
 
 
 def plain_metric(X):
     """The usual fixed distance between items like those of X."""
+    if X.ndim == 1 and isinstance(X[0], np.ndarray):
+        return sl.metrics.ClosestPair()
+    if X.shape[1:] == (24, 3):
+        return sl.metrics.WeightedRMSD()
     if X.ndim == 1:
         return sl.PlainMetric().fit(X).metric_
     if X.ndim == 3 and X.shape[1] > 2:

@@ -1,6 +1,7 @@
 """Items of unequal lengths, end to end in one array."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -39,6 +40,10 @@ class Ragged:
     def __getitem__(self, rows: Array | slice) -> Self:
         places, starts = self.places(rows)
         return type(self)(self.entries[places], starts)
+
+    def split(self) -> list[Array]:
+        """A view of each item."""
+        return [self.entries[start:stop] for start, stop in pairwise(self.starts)]
 
     def places(self, rows: Array | slice) -> tuple[Array, Array]:
         """Where the entries of these items are, and where each item starts among those."""

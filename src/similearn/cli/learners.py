@@ -21,7 +21,7 @@ _FORMS = {
     Form.linear: ["mahalanobis"],
 }
 #: What the command reads for these kinds of item. Trees are in bracket notation.
-_READ_AS = {"histogram": "vector", "series": "vector", "tree": "string"}
+_READ_AS = {"histogram": "vector", "document": "vector", "series": "vector", "tree": "string"}
 _WORDS = {"none": None, "true": True, "false": False, "inf": float("inf")}
 
 

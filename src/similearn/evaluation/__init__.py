@@ -5,6 +5,7 @@ learner or a fitted pipeline. So each also serves as scikit-learn's `scoring=`.
 """
 
 from .alignment import alignment_error
+from .distances import stress
 from .ordering import comparison_accuracy, pair_auc, triplet_accuracy
 from .retrieval import (
     hit_rate_at_k,
@@ -30,5 +31,6 @@ __all__ = [
     "precision_at_k",
     "recall_at_k",
     "split_constraints",
+    "stress",
     "triplet_accuracy",
 ]

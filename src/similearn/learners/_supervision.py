@@ -28,15 +28,16 @@ MAX_TRIPLETS_FROM_PAIRS = 500_000
 ONE_SIGN = "a triplet is made of a similar and a dissimilar pair"
 
 
-def count_to_draw(labels: Labels, n_constraints: Any, most: int = 200_000) -> int:
+def count_to_draw(n_rows: int, n_constraints: Any, most: int = 200_000) -> int:
     """The user's count; for "auto", ten for each row, within 2,000 and `most`."""
     is_given = n_constraints != "auto"
-    return int(n_constraints if is_given else np.clip(10 * len(labels.order), 2000, most))
+    return int(n_constraints if is_given else np.clip(10 * n_rows, 2000, most))
 
 
 def random_pairs(labels: Labels, n_constraints: Any, random_state: Seed) -> Pairs:
     """Half of them similar."""
-    return as_constraints(labels, "pairs", count_to_draw(labels, n_constraints), random_state)
+    count = count_to_draw(len(labels.order), n_constraints)
+    return as_constraints(labels, "pairs", count, random_state)
 
 
 def mined(
@@ -143,7 +144,11 @@ def usable_of_both_signs(
     pairs: Pairs, points: Matrix, name: str, keep: tuple[bool, ...] = ()
 ) -> Pairs:
     require_signs(pairs, name)
-    pairs = usable(pairs, points, keep)
+    return still_of_both_signs(usable(pairs, points, keep), name)
+
+
+def still_of_both_signs(pairs: Pairs, name: str) -> Pairs:
+    """Once those of equal items have been dropped."""
     if pairs.similar.all() or not pairs.similar.any():
         lost = "dissimilar" if pairs.similar.all() else "similar"
         raise ValueError(

@@ -12,8 +12,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 import similearn
-from similearn._utils.labels import Labels, encode_labels, is_indicator, warn_of_minus_one
-from similearn._utils.typing import Array, Items, Seed
+from similearn._utils.labels import (
+    Labels,
+    encode_labels,
+    is_indicator,
+    label_indicator,
+    warn_of_minus_one,
+)
+from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn._utils.validation import (
     check_count,
     check_features,
@@ -41,8 +47,9 @@ class Description:
         Other kinds of item that it learns on.
     supervision : tuple of str
         What `fit` takes as y, of "labels", "multilabel", "pairs", "triplets", "quadruplets",
-        "alignments" (`Pairs` whose values are paths), "values" (a real target for each row),
-        "chunks" (ids, of which two may be of one class) and "none".
+        "alignments" (`Pairs` whose values are paths), "distances" (`Pairs` whose values were
+        measured), "values" (a real target for each row), "chunks" (ids, of which two may be of one
+        class) and "none".
     form : str
         The form of the learned metric.
     global_optimum : bool
@@ -144,8 +151,8 @@ class MetricLearner(BaseEstimator):
             kind = y.kind
         else:
             kind = "multilabel" if is_indicator(y) else "labels"
-        if kind == "pairs" and "alignments" in accepted and y.values is not None:
-            kind = "alignments"
+        if kind == "pairs" and y.values is not None:
+            kind = next((own for own in ("alignments", "distances") if own in accepted), kind)
         if kind == "labels" and "values" in accepted:  # Whole numbers could be either.
             kind = "values"
         if kind not in accepted:
@@ -184,6 +191,23 @@ class MetricLearner(BaseEstimator):
         labels = self._encode_labels(y, unlabeled_label)
         self._warn_of_small_classes(labels, needed)
         return labels.order, Labels(labels.classes, labels.codes[labels.order])
+
+    def _sort_by_label(self, y: Any, kind: str) -> tuple[Array, Matrix]:
+        """The labelled rows in class order, and their labels as an indicator matrix."""
+        if kind == "labels":
+            rows, labels = self._labels_by_class(y)
+            return rows, labels.indicator()
+        indicator = label_indicator(y)
+        rows = np.flatnonzero(np.diff(indicator.indptr))
+        uses = indicator.sum(axis=0)
+        if uses.max() < 2 or np.all((uses == 0) | (uses == len(rows))):
+            raise ValueError(
+                "y needs two rows that share a label and two that differ; it has only one class, "
+                "or every label is different."
+            )
+        self._warn_of_unlabelled(indicator.shape[0] - len(rows))
+        rows = rows[np.argsort(indicator.indices[indicator.indptr[rows]], kind="stable")]
+        return rows, indicator[rows]
 
     def _warn_of_unlabelled(self, n_rows: int) -> None:
         if n_rows:

@@ -1,18 +1,20 @@
 """Distances and similarities: the metric object, and the fixed metrics of the book's 2.2."""
 
+from .bags import ClosestPair, NearestDescriptors
 from .base import Metric
 from .binary import PackedHamming, SignMap
 from .bounded import Bounded
 from .bregman import BregmanDistance
+from .class_cosine import ClassCosine
 from .earth_movers import EarthMovers
 from .forest import ForestDistance
 from .function import FunctionMetric
+from .geodesic import FisherGeodesic
 from .graphs.edit_distance import GraphEditDistance
 from .graphs.mixture import MixtureGraphDistance
 from .histogram import ChiSquared, SimplexMap
 from .inner_product import Bilinear, Cosine, LinearKernel, PolynomialKernel
 from .kernel_pca import KernelPCAMap
-from .kernel_sum import KernelSum
 from .local import LocalMahalanobis, NearestMap
 from .mahalanobis import Euclidean, Mahalanobis
 from .mapped import Mapped
@@ -25,6 +27,7 @@ from .multiview import MultiviewMahalanobis
 from .network import NetworkMap
 from .quadratic import QuadraticSimilarity
 from .rbf import RBFKernel
+from .regional import RegionalMahalanobis
 from .series.dtw import DTW, ClassBandDTW
 from .series.linked import LinkedDistance
 from .strings.affine import NeedlemanWunsch, SmithWaterman
@@ -36,10 +39,13 @@ from .strings.log_odds import EditLogOdds
 from .strings.script import ScriptDistance
 from .strings.stochastic import StochasticEditDistance
 from .strings.unit_cost import Hamming, Levenshtein
+from .sums import DistanceSum, KernelSum
+from .superposition import WeightedRMSD
 from .torch_map import TorchMap
 from .tree_map import TreeMap
 from .trees.edit_distance import Selkow, ZhangShasha
 from .trees.stochastic import StochasticSelkow, StochasticZhangShasha
+from .votes import VoteMap
 
 __all__ = [
     "DTW",
@@ -50,15 +56,19 @@ __all__ = [
     "BregmanDistance",
     "ChiSquared",
     "ClassBandDTW",
+    "ClassCosine",
+    "ClosestPair",
     "ColumnMap",
     "Cosine",
     "DiagonalPlusLowRank",
+    "DistanceSum",
     "EarthMovers",
     "Edit",
     "EditDistance",
     "EditKernel",
     "EditLogOdds",
     "Euclidean",
+    "FisherGeodesic",
     "FlatMap",
     "ForestDistance",
     "FunctionMetric",
@@ -79,6 +89,7 @@ __all__ = [
     "MismatchKernel",
     "MixtureGraphDistance",
     "MultiviewMahalanobis",
+    "NearestDescriptors",
     "NearestMap",
     "NeedlemanWunsch",
     "NetworkMap",
@@ -87,6 +98,7 @@ __all__ = [
     "PolynomialKernel",
     "QuadraticSimilarity",
     "RBFKernel",
+    "RegionalMahalanobis",
     "ScriptDistance",
     "Selkow",
     "SignMap",
@@ -100,5 +112,7 @@ __all__ = [
     "SubsequenceKernel",
     "TorchMap",
     "TreeMap",
+    "VoteMap",
+    "WeightedRMSD",
     "ZhangShasha",
 ]

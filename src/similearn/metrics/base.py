@@ -143,6 +143,14 @@ class Metric(Frozen, ABC):
         block = np.ascontiguousarray(-block if self.greater_is_closer else block)
         push_block(block, first_row, keys, rows)
 
+    def _closest(self, queries: Items, references: Items, k: int) -> Array:
+        """The rows of each encoded query's k closest encoded references, best first."""
+        self._check_compatible(queries, references)
+        keys, rows = np.full((count(queries), k), np.inf), np.zeros((count(queries), k), np.intp)
+        for part in row_blocks(len(keys), count(references) // 8):
+            self._push_best(take(queries, part), references, 0, keys[part], rows[part])
+        return np.take_along_axis(rows, np.lexsort((rows, keys)), 1)
+
     def _searcher(self, references: Items) -> Searcher | None:
         """A function that fills the heaps from all the references, if an index of them helps."""
         return None
@@ -167,6 +175,12 @@ class Metric(Frozen, ABC):
         references = self._encode_side(B, reference_info, query=False)
         self._check_compatible(queries, references)
         return queries, references
+
+    def _check_width(self, vectors: Matrix, width: int) -> None:
+        if vectors.shape[1] != width:
+            raise ValueError(
+                f"The items have {vectors.shape[1]} features, but {self!r} expects {width}."
+            )
 
     def _checked(self, values: Array) -> Array:
         values = np.asarray(values, dtype=np.float64)
@@ -197,10 +211,4 @@ class VectorMetric(Metric):
             raise ValueError(
                 f"The queries have {queries.shape[1]} features and the references "
                 f"{references.shape[1]}. To compare different widths, use Bilinear."
-            )
-
-    def _check_width(self, vectors: Matrix, width: int) -> None:
-        if vectors.shape[1] != width:
-            raise ValueError(
-                f"The items have {vectors.shape[1]} features, but {self!r} expects {width}."
             )

@@ -7,16 +7,16 @@ import numpy as np
 from scipy import sparse
 
 from similearn._utils.frozen import read_only_copy
-from similearn._utils.items import count, take
-from similearn._utils.labels import is_missing
+from similearn._utils.items import count
 from similearn._utils.memory import check_memory, row_blocks
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_option, check_vectors
 
+from ._names import check_names, named_parts
 from .base import Metric, VectorMetric
 from .mapped import apply_maps
 from .maps import FeatureMap
-from .matrices import to_dense
+from .matrices import check_factors, to_dense
 
 
 class NearestMap(FeatureMap):
@@ -45,11 +45,7 @@ class NearestMap(FeatureMap):
 
     def transform(self, items: Items) -> Array:
         queries = self.metric._encode(items, None, query=True)
-        self.metric._check_compatible(queries, self._encoded)
-        keys, rows = np.full((count(queries), 1), np.inf), np.zeros((count(queries), 1), np.intp)
-        for part in row_blocks(len(keys), count(self._encoded) // 8):
-            self.metric._push_best(take(queries, part), self._encoded, 0, keys[part], rows[part])
-        return to_dense(self.values[rows[:, 0]])
+        return to_dense(self.values[self.metric._closest(queries, self._encoded, 1)[:, 0]])
 
 
 class LocalMahalanobis(VectorMetric):
@@ -93,9 +89,7 @@ class LocalMahalanobis(VectorMetric):
         names: Any = None,
     ) -> None:
         check_option(side, "side", ("query", "reference"))
-        self.factors = read_only_copy(np.asarray(factors, np.float64))
-        if self.factors.ndim != 3 or not np.isfinite(self.factors).all():
-            raise ValueError("factors must be a finite array of shape (m, r, k).")
+        self.factors = check_factors(factors)
         n_metrics, _, width = self.factors.shape
         if projection is not None:
             projection = read_only_copy(to_dense(check_vectors(projection, "projection")))
@@ -105,9 +99,7 @@ class LocalMahalanobis(VectorMetric):
         self.projection = projection
         self.weights, self.side = tuple(weights), side
         self.centre = read_only_copy(np.full(width, 0 if centre is None else centre, np.float64))
-        self.names = None if names is None else read_only_copy(np.asarray(names))
-        if self.names is not None and self.names.shape != (n_metrics,):
-            raise ValueError(f"names needs an entry for each of the {n_metrics} factors.")
+        self.names = check_names(names, n_metrics)
 
     def local_weights(self, X: Items) -> Array:
         """The weights w of each item, of shape (n_items, m)."""
@@ -149,16 +141,8 @@ class LocalMahalanobis(VectorMetric):
     def _weights_of(self, vectors: Array, info: Items) -> Array:
         if info is None or self.names is None:
             return self.local_weights(vectors)
-        numbers = {name: number for number, name in enumerate(self.names)}
-        numbers |= {name: number for number, name in enumerate(self.names.tolist())}
-        try:
-            named = np.array([-1 if is_missing(name) else numbers[name] for name in info], int)
-        except KeyError as error:
-            raise ValueError(
-                f"{self.side}_info names {error.args[0]!r}, for which there is no metric. Use one "
-                f"of {self.names[:10].tolist()}, or None to go by the item's position."
-            ) from None
-        weights = 1.0 * (named[:, None] == np.arange(len(numbers)))
+        named = named_parts(self.names, info, count(vectors), self.side)
+        weights = 1.0 * (named[:, None] == np.arange(len(self.names)))
         weights[named < 0] = self.local_weights(vectors[named < 0])
         return weights
 

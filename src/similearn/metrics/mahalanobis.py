@@ -12,7 +12,7 @@ from similearn._utils.typing import Array, Items, Matrix
 
 from ._factored import FactoredRows, map_rows_lazily
 from ._vectors import paired_squared_distances, squared_distances
-from .base import VectorMetric
+from .base import Metric, VectorMetric
 from .matrices import (
     DiagonalPlusLowRank,
     check_matrix,
@@ -119,6 +119,14 @@ class Mahalanobis(Euclidean):
             push_block(block, first_row, keys, rows)
         else:
             super()._push_best(queries, references, first_row, keys, rows)
+
+
+def check_local(local: Any) -> Mahalanobis | None:
+    if local is None or isinstance(local, Mahalanobis):
+        return local
+    if isinstance(local, Metric) or hasattr(local, "fit"):
+        raise TypeError(f"local must be a Mahalanobis metric, or its matrix; got {local!r}.")
+    return Mahalanobis(local)
 
 
 def _square_root(matrix: Matrix) -> Matrix:

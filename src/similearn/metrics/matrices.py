@@ -67,6 +67,14 @@ def check_matrix(matrix: Any, name: str) -> Matrix:
     return _stored(matrix, name)
 
 
+def check_factors(factors: Any) -> Array:
+    """An immutable stack of matrices."""
+    factors = read_only_copy(np.asarray(factors, np.float64))
+    if factors.ndim != 3 or not factors.size or not np.isfinite(factors).all():
+        raise ValueError("factors must be a finite array of shape (m, r, k).")
+    return factors
+
+
 def check_dense_size(shape: tuple[int, int]) -> None:
     check_memory(
         8 * shape[0] * shape[1],

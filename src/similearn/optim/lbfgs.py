@@ -115,3 +115,20 @@ def minimize(
         if converged or n_iter == max_iter:
             return current, max(n_iter, 1), converged
     return current, n_iter + 1, bool(gentle)
+
+
+def descend(
+    objective: Objective, start: Array, max_iter: int, least_gain: float, report: Report
+) -> tuple[Iterate, int, bool]:
+    """The last point, the iterations, and whether five of them gained less than `least_gain`.
+
+    For an objective whose gradient is no guide, since a fit may end at a corner or a pole.
+    """
+    values: deque[float] = deque(maxlen=6)
+    for n_iter, current in enumerate(LBFGS().steps(objective, start)):
+        values.append(current.value)
+        report("loss", current.value)
+        is_slow = len(values) == values.maxlen and values[0] - values[-1] < least_gain
+        if is_slow or n_iter == max_iter:
+            return current, n_iter, is_slow
+    return current, max(n_iter, 1), True

@@ -10,6 +10,7 @@ from scipy.special import xlogy
 from similearn._utils.typing import Array
 
 from .losses import burg_divergence
+from .projections import psd_factor
 from .terms import Tangent, Term, inner
 
 _TINY = 1e-300
@@ -74,6 +75,25 @@ class FrobeniusNorm(Conjugate):
     def least_with(self, slope: Array, budget: float) -> float:
         steepest = float(np.linalg.norm(np.minimum(linalg.eigvalsh(slope), 0)))
         return budget * min(0.0, 1 - steepest / self.alpha)
+
+
+class FrobeniusTo(Conjugate):
+    """α ‖M - `centre`‖², for a factor."""
+
+    def __init__(self, alpha: float, centre: Array) -> None:
+        self.alpha, self.centre = alpha, centre
+
+    def __call__(self, point: Array) -> tuple[float, Array]:
+        value, slope, _ = self.tangent(point)
+        return value, 2 * point @ slope
+
+    def tangent(self, point: Array) -> Tangent:
+        offset = point.T @ point - self.centre
+        return Tangent(self.alpha * float(np.vdot(offset, offset)), 2 * self.alpha * offset)
+
+    def least_with(self, slope: Array, budget: float) -> float:
+        best = psd_factor(self.centre - slope / (2 * self.alpha))
+        return inner(slope, best) + self.tangent(best).value
 
 
 class Trace(Penalty):
@@ -204,6 +224,18 @@ class LogDet(Spectral):
 
     def _of_factor(self, factor: Array) -> tuple[float, Array]:
         return logdet_divergence(factor)
+
+
+class StackedLogDet(LogDet):
+    """The sum of those, for a stack of square factors."""
+
+    def _of_factor(self, factor: Array) -> tuple[float, Array]:
+        values, gradients = zip(*map(logdet_divergence, factor), strict=True)
+        return sum(values), np.array(gradients)
+
+    def tangent(self, point: Array) -> Tangent:
+        values, slopes, _ = zip(*map(LogDet(self.alpha).tangent, point), strict=True)
+        return Tangent(sum(values), np.array(slopes))
 
 
 def logdet_terms(alpha: float) -> list[Term]:

@@ -19,6 +19,7 @@ from similearn.metrics.strings.alphabet import check_strings
 from similearn.search import ReferenceIndex
 from similearn.search.listed import take_side
 from similearn.search.resolve import unwrap, whole_metric
+from similearn.structures.bags import check_bags, check_sites
 from similearn.structures.graph import check_graphs
 from similearn.structures.kinds import structure_kind
 from similearn.structures.series import check_series
@@ -32,6 +33,8 @@ CHECKS: dict[str, Any] = {
     "tree": check_trees,
     "graph": check_graphs,
     "series": check_series,
+    "bag": check_bags,
+    "site": check_sites,
 }
 
 
@@ -120,7 +123,7 @@ class MetricTask(BaseEstimator):
         """A copy that the caller cannot change, and that a model file can hold."""
         if self.metric_.input_kind == "vector":
             return read_only_copy(check_vectors(items))
-        if self.metric_.input_kind in ("tree", "graph", "series"):
+        if self.metric_.input_kind in ("tree", "graph", "series", "bag", "site"):
             return CHECKS[self.metric_.input_kind](items)
         return plain(items)
 

@@ -139,7 +139,10 @@ class CrossDomainITML(MahalanobisLearner):
             np.searchsorted(labels.codes[sources], labels.codes[targets], side)
             for side in ("left", "right")
         )
-        rng, wanted = make_generator(self.random_state), count_to_draw(labels, self.n_constraints)
+        rng, wanted = (
+            make_generator(self.random_state),
+            count_to_draw(len(labels.order), self.n_constraints),
+        )
         parts = []
         # The sources of other classes are those after the target's own class, round the circle.
         for start, sizes in ((first, stop - first), (stop, len(sources) - (stop - first))):

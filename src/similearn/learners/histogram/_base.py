@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from similearn._utils.memory import check_memory
-from similearn._utils.typing import Array, Items
+from similearn._utils.typing import Array, Items, Matrix
 from similearn.learners._scaling import require_variation
 from similearn.learners._vectors import VectorLearner
 from similearn.metrics.earth_movers import check_ground
@@ -29,14 +29,18 @@ class HistogramLearner(VectorLearner):
         """Dense rows that sum to 1, and the kind of supervision that y is."""
         X, kind = self._check_fit_input(X, y)
         n_rows, n_bins = X.shape
-        if n_bins < 2:
-            raise ValueError("A histogram needs two bins at least, and X has 1 feature(s).")
+        require_two_bins(X)
         check_memory(
             40 * n_rows * n_bins, f"Fitting {n_rows} histograms of {n_bins} bins", "Use fewer rows"
         )
         shares = to_dense(as_shares(check_histograms(X)))
         require_variation(np.ptp(shares, axis=0).max() > 1e-14)
         return shares, kind
+
+
+def require_two_bins(X: Matrix) -> None:
+    if X.shape[1] < 2:
+        raise ValueError("A histogram needs two bins at least, and X has 1 feature(s).")
 
 
 def uniform_ground(n_bins: int) -> Array:

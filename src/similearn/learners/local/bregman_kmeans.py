@@ -167,7 +167,7 @@ class BregmanKMeans(VectorLearner):
         rows, pairs, n_clusters = np.arange(len(X)), y, min(_CLUSTERS_FROM_PAIRS, len(X))
         if kind == "labels":
             rows, labels = self._labels_by_class(y)
-            n_pairs = count_to_draw(labels, self.n_constraints, most=_MOST_DRAWN)
+            n_pairs = count_to_draw(len(labels.order), self.n_constraints, most=_MOST_DRAWN)
             pairs = random_pairs(labels, n_pairs, self.random_state)
             n_clusters = len(labels.classes)
         if self.n_clusters is not None:

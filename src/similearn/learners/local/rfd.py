@@ -116,7 +116,7 @@ class RFD(VectorLearner):
         self._check_width(*X.shape)
         if kind == "labels":
             X, labels = self._labelled_rows(X, y)
-            n_pairs = count_to_draw(labels, self.n_constraints, most=_MOST_DRAWN)
+            n_pairs = count_to_draw(len(labels.order), self.n_constraints, most=_MOST_DRAWN)
             y = random_pairs(labels, n_pairs, self.random_state)
         columns = standardiser(X)
         points = columns.transform(X)

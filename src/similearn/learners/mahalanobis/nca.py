@@ -4,12 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
-import numpy as np
-
 from similearn._device import accelerator
 from similearn._utils.fitting import all_or_nothing
-from similearn._utils.labels import label_indicator
-from similearn._utils.typing import Array, Folder, Items, Matrix, Seed
+from similearn._utils.typing import Array, Folder, Items, Seed
 from similearn.learners.base import Description
 from similearn.optim.softmax import softmax_agreement
 
@@ -153,20 +150,3 @@ class NCA(StochasticNeighbourLearner):
         from similearn._device import softmax
 
         return partial(softmax.softmax_agreement, device=device)
-
-    def _sort_by_label(self, y: Any, kind: str) -> tuple[Array, Matrix]:
-        """The labelled rows in class order, and their labels as an indicator matrix."""
-        if kind == "labels":
-            rows, labels = self._labels_by_class(y)
-            return rows, labels.indicator()
-        indicator = label_indicator(y)
-        rows = np.flatnonzero(np.diff(indicator.indptr))
-        uses = indicator.sum(axis=0)
-        if uses.max() < 2 or np.all((uses == 0) | (uses == len(rows))):
-            raise ValueError(
-                "y needs two rows that share a label and two that differ; it has only one class, "
-                "or every label is different."
-            )
-        self._warn_of_unlabelled(indicator.shape[0] - len(rows))
-        rows = rows[np.argsort(indicator.indices[indicator.indptr[rows]], kind="stable")]
-        return rows, indicator[rows]

@@ -1,13 +1,11 @@
 """What the learners of cos(Lx, Lx') share: their rows, their start, and L-BFGS around it."""
 
-from collections import deque
 from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 
 from similearn._utils.memory import check_memory
-from similearn._utils.progress import Report
 from similearn._utils.typing import Array, Matrix
 from similearn._utils.validation import check_option, check_vectors, is_auto, warn
 from similearn.learners._embedding import unmapped
@@ -18,7 +16,7 @@ from similearn.learners._vectors import VectorLearner
 from similearn.metrics import Cosine, SphereMap
 from similearn.metrics.mapped import apply_maps
 from similearn.metrics.matrices import to_dense
-from similearn.optim.lbfgs import LBFGS, MEMORY, Iterate, Objective
+from similearn.optim.lbfgs import MEMORY, Objective
 
 DEFAULT_RANK = 100
 
@@ -113,23 +111,6 @@ def penalised(loss: Objective, prior: Array, alpha: float) -> Objective:
         return value + alpha * float(np.vdot(offset, offset)), gradient + 2 * alpha * offset
 
     return objective
-
-
-def descend(
-    objective: Objective, start: Array, max_iter: int, least_gain: float, report: Report
-) -> tuple[Iterate, int, bool]:
-    """The last point, the iterations, and whether five of them gained less than `least_gain`.
-
-    The gradient is no guide: it is unbounded where L takes a row to zero, and a fit may end there.
-    """
-    values: deque[float] = deque(maxlen=6)
-    for n_iter, current in enumerate(LBFGS().steps(objective, start)):
-        values.append(current.value)
-        report("loss", current.value)
-        is_slow = len(values) == values.maxlen and values[0] - values[-1] < least_gain
-        if is_slow or n_iter == max_iter:
-            return current, n_iter, is_slow
-    return current, max(n_iter, 1), True
 
 
 class CosineLearner(InnerProductEmbedding, VectorLearner):

@@ -14,9 +14,9 @@ from similearn.learners._supervision import random_pairs, rows_used, usable_of_b
 from similearn.learners.base import Description, fade, resolve_alpha
 from similearn.optim.comparisons import Comparisons
 from similearn.optim.cosine import CosineForm
-from similearn.optim.lbfgs import Objective
+from similearn.optim.lbfgs import Objective, descend
 
-from ._cosine import CosineLearner, CosineSpace, descend, penalised
+from ._cosine import CosineLearner, CosineSpace, penalised
 from ._cosine_validation import hold_out_items
 
 _STRENGTHS, _TRIAL_ITERATIONS = (4, 2, 1, 0.3, 0.1, 0.01), 40

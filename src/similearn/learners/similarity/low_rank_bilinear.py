@@ -212,7 +212,7 @@ class LowRankBilinear(TwoSidedLearner):
         queries = np.flatnonzero(ours >= 0)
         references = np.argsort(theirs, kind="stable")[np.count_nonzero(theirs < 0) :]
         first, stop = np.searchsorted(theirs[references], [ours[queries], ours[queries] + 1])
-        wanted = count_to_draw(labels, self.n_constraints)
+        wanted = count_to_draw(len(labels.order), self.n_constraints)
         rng, size = make_generator(self.random_state), stop - first
         alike, step = draw_from_ranges(size, wanted // 2, rng)
         unlike, place = draw_from_ranges(len(references) - size, wanted - wanted // 2, rng)

@@ -15,11 +15,11 @@ from similearn.learners._supervision import count_to_draw, rows_used, triplets_o
 from similearn.learners.base import Description, resolve_alpha
 from similearn.optim.comparisons import Comparisons
 from similearn.optim.cosine import CosineForm
-from similearn.optim.lbfgs import LBFGS, Iterate, Objective
+from similearn.optim.lbfgs import LBFGS, Iterate, Objective, descend
 from similearn.optim.losses import logistic
 from similearn.search.sampling import make_generator, sample_triplets
 
-from ._cosine import CosineLearner, descend, penalised
+from ._cosine import CosineLearner, penalised
 from ._cosine_negatives import against_other_references
 from ._cosine_validation import hold_out_queries
 
@@ -187,7 +187,7 @@ class S2Net(CosineLearner):
     ) -> Constraints:
         """Triplets or quadruplets."""
         if not isinstance(y, Constraints):
-            count = count_to_draw(y, self.n_constraints)
+            count = count_to_draw(len(y.order), self.n_constraints)
             return sample_triplets(y, count, random_state=self.random_state)
         if not isinstance(y, Pairs):
             return usable(y, points)

@@ -1,7 +1,5 @@
 """What metrics on time series share."""
 
-from typing import Any
-
 import numpy as np
 
 from similearn._utils.ragged import Ragged
@@ -35,14 +33,6 @@ class SeriesMetric(Metric):
             # One at a time, so that rounding does not depend on what else is in the batch.
             series = [one @ factor.T for one in series]
         return Ragged.of_lengths(np.concatenate(series or [np.empty((0, 1))]), [*map(len, series)])
-
-
-def check_local(local: Any) -> Mahalanobis | None:
-    if local is None or isinstance(local, Mahalanobis):
-        return local
-    if isinstance(local, Metric) or hasattr(local, "fit"):
-        raise TypeError(f"local must be a Mahalanobis metric, or its matrix; got {local!r}.")
-    return Mahalanobis(local)
 
 
 def check_channels(queries: Ragged, references: Ragged) -> None:

@@ -13,9 +13,10 @@ from similearn._utils.ragged import Bundle
 from similearn._utils.typing import Array, Items
 from similearn.metrics._listed import ListedMetric
 from similearn.metrics.base import Searcher
+from similearn.metrics.mahalanobis import check_local
 
 from . import warping
-from .base import SeriesMetric, check_channels, check_local
+from .base import SeriesMetric, check_channels
 
 
 class _Warping(SeriesMetric, ListedMetric):

@@ -8,10 +8,10 @@ from similearn._utils.frozen import read_only_copy
 from similearn._utils.memory import check_memory, row_blocks
 from similearn._utils.ragged import Ragged
 from similearn._utils.typing import Array, Items
-from similearn.metrics.mahalanobis import Euclidean
+from similearn.metrics.mahalanobis import Euclidean, check_local
 from similearn.structures.series import resample
 
-from .base import SeriesMetric, check_local
+from .base import SeriesMetric
 
 
 class LinkedDistance(SeriesMetric):

@@ -37,6 +37,8 @@ class Needs:
     sides_differ: bool
     #: Whether the rows are non-negative, and all have the same sum.
     are_histograms: bool = False
+    #: Whether the rows are sparse or of length 1, so that their angles matter.
+    are_documents: bool = False
 
     @classmethod
     def of(cls, X: Items, y: Any) -> "Needs":
@@ -52,15 +54,18 @@ class Needs:
             and kind == "vector"
             and np.shape(X.queries)[1:] != np.shape(X.references)[1:],
             kind == "vector" and _are_histograms(items),
+            kind == "vector" and usual_kind(items) == "cosine",
         )
 
     def are_met_by(self, learner: Any) -> bool:
         description = learner.description
         kinds = {"string" if learner._input_kind == "any" else learner._input_kind}
         kinds |= {*description.also_takes, *["views"] * ("series" in kinds)}  # Both are 3-D arrays.
+        kinds |= {"vector"} if self.are_histograms and "histogram" in kinds else set()
+        kinds |= {"vector"} if self.are_documents and "document" in kinds else set()
         inner = getattr(learner, "learner", None)
         return (
-            (self.input_kind in kinds or (self.are_histograms and "histogram" in kinds))
+            self.input_kind in kinds
             and (self.supervision in description.supervision or "none" in description.supervision)
             and (inner is None or self.supervision in inner.description.supervision)
             and not (self.is_sparse and "sparse" in description.exemptions)

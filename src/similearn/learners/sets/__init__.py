@@ -1,0 +1,1 @@
+"""Learners whose items are sets of vectors: bags, and sites."""
