@@ -44,4 +44,4 @@ gallery.compare(
 verifier = sl.PairVerifier(ldml, random_state=0).fit(X[known], people[known])
 print(f"It decides {verifier.score(X[new], people[new]):.0%} of the new pairs rightly.")
 
-gallery.save(plot.scores(ldml, X[new], pairs)[0].figure, options.picture)
+gallery.save(plot.scores(verifier, X[new], pairs, baseline=euclidean)[0].figure, options.picture)

@@ -18,15 +18,15 @@ if options.data:
     table = pd.read_csv(options.data / "vectors" / "australian.csv.gz")
     y, X = table.pop("label").to_numpy(), table.to_numpy()
 else:
-    print("Data: two generated classes, which differ in 3 of 30 features.")
+    print("Data: two generated classes, which differ in 2 of 20 features.")
     X, y = make_classification(
-        600, 30, n_informative=3, n_redundant=0, n_clusters_per_class=1, random_state=0
+        600, 20, n_redundant=0, n_clusters_per_class=1, class_sep=1.5, random_state=0
     )
 X, X_new, y, y_new = train_test_split(X, y, test_size=0.5, random_state=0)
 
-# Fifty rows keep their labels. JSL uses the others as landmarks to compare items with.
-n_labels = 50
-jsl = sl.JSL(random_state=0).fit(X, np.where(np.arange(len(y)) < n_labels, y, np.nan))
+# Thirty rows keep their labels. JSL uses the others as landmarks to compare items with.
+n_labels = 30
+jsl = sl.JSL(alpha=0.1, random_state=0).fit(X, np.where(np.arange(len(y)) < n_labels, y, np.nan))
 neighbours = sl.NeighborsClassifier(sl.PlainMetric()).fit(X[:n_labels], y[:n_labels])
 
 gallery.compare(

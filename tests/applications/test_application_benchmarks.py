@@ -64,9 +64,10 @@ def test_colour(tmp_path, capsys):
 
 
 def test_documents(tmp_path, capsys, monkeypatch):
-    X, y = planted_documents(240)
+    X, y = planted_documents(120)
+    X[:, 120:] *= 3  # The words that all share now hide the topics from the cosine.
     arrays = {n: getattr(sparse.csr_array(X), n) for n in ("data", "indices", "indptr", "shape")}
-    store(tmp_path, "text/webkb.npz", format="csr", y=y, is_test=np.arange(240) >= 120, **arrays)
+    store(tmp_path, "text/webkb.npz", format="csr", y=y, is_test=np.arange(120) >= 60, **arrays)
     monkeypatch.delitem(documents.ON_TFIDF, "`S2Net`")
     documents.report(documents.SETS, tmp_path)
     errors = figures(capsys)
