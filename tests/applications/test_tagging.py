@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.linalg import orthogonal_procrustes
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.special import expit, softmax
@@ -159,6 +160,43 @@ def test_batch_loss_picks_targets_under_the_current_map():
     value, gradient = batch_loss(points, batch, L, 3)
     assert value == pytest.approx(expected(L))
     assert_allclose(gradient, numeric_gradient(expected, L), rtol=1e-5)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array], ids=["dense", "sparse"])
+def test_dynamic_lmnn_reaches_the_minimum_of_its_penalised_loss(container):
+    """Only the first 11 rows share a tag, so every batch is all 20 with those as its queries."""
+    X = np.random.default_rng(1).normal(size=(20, 2)) * [0.5, 1.5]
+    X[11:, 0] += 1
+    tags = np.eye(10, dtype=int)[np.maximum(np.arange(20) - 10, 0)]
+    # A weak penalty would leave several local minima, of which two solvers need not find the same.
+    settings = {"alpha": 300, "max_iter": 100, "scale": None}
+    model = sl.DynamicLMNN(n_neighbors=2, random_state=0, **settings).fit(container(X), tags)
+
+    # The start is Euclidean, with the median target at a d² of 3.
+    offsets = (X[:11, None] - X[np.argsort(cdist(X[:11], X[:11]))[:, 1:3]]).reshape(-1, 2)
+    scatter = offsets.T @ offsets / np.sum(offsets**2) + (0.1 + 10 * 2 / 20) / 2 * np.eye(2)
+    root = np.linalg.cholesky(scatter) if container is np.asarray else np.eye(2)
+    start = np.sqrt(3 / np.median(np.sum(offsets**2, axis=1))) * root
+    whitened = X @ np.linalg.inv(root).T
+
+    def objective(entries):
+        L = entries.reshape(2, 2)
+        squares = cdist(whitened[:11] @ L.T, whitened @ L.T, "sqeuclidean")
+        targets = np.sort(squares[:, :11])[:, 1:3]
+        hinges = np.maximum(1 + targets[:, :, None] - squares[:, None, 11:], 0)
+        penalty = np.sum((L - start) ** 2) / np.mean(np.sum(start**2, axis=1))
+        return hinges.sum(axis=2).mean() + 300 / 20 * penalty
+
+    # `components_` is turned to its principal axes, which only the penalty can tell.
+    turned = model.components_ @ root
+    L = orthogonal_procrustes(turned.T, start.T)[0].T @ turned
+    simplex = start.ravel() + np.eye(5, 4)
+    best = minimize(
+        objective, simplex[0], method="Nelder-Mead", options={"initial_simplex": simplex}
+    )
+    assert objective(L) == pytest.approx(best.fun, rel=1e-3)
+    assert model.objective_ == pytest.approx(best.fun, rel=1e-3)
+    assert_allclose(L.ravel(), best.x, atol=2e-3 * abs(best.x).max())
 
 
 def test_dynamic_targets_find_the_modes_that_fixed_ones_miss():

@@ -8,6 +8,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist
+from sklearn.base import clone
 from sklearn.datasets import load_digits
 
 import similearn as sl
@@ -61,6 +62,59 @@ def test_pair_losses(learner, pair_loss):
         return np.mean(weights * pair_loss(distances, similar))
 
     assert_loss(learner, Batch(np.arange(3), None, pairs, weights, similar), of_pairs)
+
+
+@pytest.mark.parametrize("kind", ["labels", "pairs"])
+@pytest.mark.parametrize(
+    ("learner", "pair_loss", "typical"),
+    [
+        (sl.LSMD(margin=3.0), contrastive, 3 / 2),
+        (sl.DDML(threshold=4.0, sharpness=2.0), smooth_hinge, np.sqrt(4 + 1)),
+    ],
+    ids=["LSMD", "DDML"],
+)
+def test_a_fit_is_adam_on_the_penalised_pair_loss(learner, pair_loss, typical, kind):
+    """A batch holds everything, so an epoch is eight steps on the whole objective."""
+    X, y = overlapping(n=12)
+    same = pdist(y[:, None]) == 0
+    shares = np.where(same, 0.5 / same.sum(), 0.5 / np.sum(~same))
+    if kind == "pairs":
+        weights = np.random.default_rng(0).uniform(0.2, 2, len(same))
+        y = sl.Pairs(np.transpose(np.triu_indices(12, 1)), same, n_samples=12, weights=weights)
+        shares = weights / weights.sum()
+    settings = {"hidden_layer_sizes": (3,), "activation": "tanh", "n_components": 2, "alpha": 2}
+    untrained, model = (
+        clone(learner).set_params(learning_rate=rate, **settings, **QUICK).fit(X, y)
+        for rate in (1e-30, 0.02)
+    )
+
+    # A fixed gain sets the rows a `typical` distance apart. The map holds it in its last weights.
+    gain, (columns, start) = typical / np.sqrt(2 * 2), untrained.metric_.maps
+    (_, first, first_bias), _, (_, last, _) = start.layers
+    points = columns.transform(X)
+
+    def distances(theta):
+        W, bias, V, change = np.split(theta, [3, 4, 6], axis=1)
+        outputs = np.tanh(points @ W + bias.T) @ V + points @ change
+        return pdist(points @ start.shortcut + gain * outputs)
+
+    def loss(theta):
+        return shares @ pair_loss(distances(theta), same)
+
+    def objective(theta):
+        """The biases are free, and the shortcut is drawn towards its start."""
+        return loss(theta) + 2 * np.sum(np.delete(theta, 3, axis=1) ** 2) / (2 * 12)
+
+    theta = torch.tensor(np.c_[first, first_bias, last / gain, np.zeros((3, 2))])
+    adam, losses = torch.optim.Adam([theta]), []
+    for rate in np.repeat(0.02 * (1 - np.arange(3) / 3), 8):
+        losses.append(loss(theta.numpy()))
+        theta.grad = torch.tensor(numeric_gradient(objective, theta.numpy()))
+        adam.param_groups[0]["lr"] = rate
+        adam.step()
+    assert_allclose(pdist(model.transform(X)), distances(theta.numpy()), atol=1e-4)
+    assert_allclose(model.loss_curve_, np.reshape(losses, (3, 8)).mean(axis=1), rtol=1e-4)
+    assert model.objective_ == pytest.approx(np.mean(losses[-8:]), rel=1e-4)
 
 
 def test_nca_loss():

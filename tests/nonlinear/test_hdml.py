@@ -3,6 +3,7 @@ from itertools import product
 import faiss
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 import similearn as sl
@@ -15,7 +16,7 @@ from similearn.learners.nonlinear._hashing import (
     relaxed_loss,
 )
 from similearn.metrics import NetworkMap, PackedHamming, SignMap
-from support.data import planted, xor
+from support.data import overlapping, planted, xor
 from support.oracles import numeric_gradient
 from support.properties import check_metric
 
@@ -77,6 +78,65 @@ def test_gradient_of_the_relaxed_loss():
     assert 0 < np.count_nonzero(losses) < 6
     assert losses.sum() == pytest.approx(total(outputs))
     assert_allclose(slopes, numeric_gradient(total, outputs), atol=1e-7)
+
+
+def tensor_bounds(outputs):
+    """Where the hinge is active it is a sum over the bits, each of which has eight choices."""
+    anchor, near, far = choices = torch.tensor([*product([-1.0, 1.0], repeat=3)]).double().T
+    gains = outputs.permute(1, 2, 0) @ choices + 1.0 * (anchor != near) - 1.0 * (anchor != far)
+    return (1 + gains.amax(2).sum(1) - outputs.abs().sum((0, 2))).relu()
+
+
+def tensor_relaxed_losses(outputs):
+    anchor, near, far = outputs.tanh()
+    excess = ((1 - anchor * near) - (1 - anchor * far)).sum(1) / 2
+    return (outputs.shape[2] / 16 + excess).relu()
+
+
+@pytest.mark.parametrize(
+    ("init", "stages"),
+    [("random", [tensor_bounds]), ("relaxed", [tensor_relaxed_losses, tensor_bounds])],
+    ids=["random", "relaxed"],
+)
+def test_a_fit_is_averaged_adam_on_the_penalised_bound(init, stages):
+    """A batch holds every triplet, so an epoch is eight steps on the whole objective."""
+    X, y = overlapping(n=12)
+    triplets = sl.sample_triplets(y, 30, random_state=0).indices
+    weights = np.random.default_rng(0).uniform(0.2, 2, len(triplets))
+    settings = {"n_bits": 8, "hidden_layer_sizes": (4,), "alpha": 2, "max_iter": 2, "init": init}
+    untrained, model = (
+        sl.HDML(learning_rate=rate, validation_fraction=None, random_state=0, **settings).fit(
+            X, sl.Triplets(triplets, n_samples=12, weights=weights)
+        )
+        for rate in (1e-30, 0.02)
+    )
+    columns, start, _ = untrained.metric_.maps
+    points, shares = torch.tensor(columns.transform(X)), torch.tensor(weights / weights.sum())
+
+    def outputs(W, first_bias, V, last_bias, shortcut):
+        return (points @ W + first_bias).tanh() @ V + last_bias + points @ shortcut
+
+    arrays = *start.layers[0][1:], *start.layers[2][1:], start.shortcut
+    averages = [torch.tensor(array).double() for array in arrays]
+    for triplet_losses in stages:
+        live = [array.clone().requires_grad_() for array in averages]
+        adam, losses = torch.optim.Adam(live), []
+        for step, rate in enumerate(np.repeat([0.02, 0.01], 8), 1):
+            f = outputs(*live)
+            value = shares @ triplet_losses(f[torch.tensor(triplets.T)])
+            value = value + f.mean(0).square().sum() / 20
+            adam.zero_grad()
+            (value + 2 * sum(W.square().sum() for W in live[::2]) / (2 * 12)).backward()
+            adam.param_groups[0]["lr"] = rate
+            adam.step()
+            losses.append(value.item())
+            for average, array in zip(averages, live, strict=True):
+                average.lerp_(array.detach(), 4 / (3 + step))
+
+    expected = outputs(*averages).numpy()
+    assert_allclose(model.metric_.maps[1].transform(columns.transform(X)), expected, atol=1e-3)
+    assert_array_equal(model.encode(X), np.packbits(expected > 0, axis=1, bitorder="little"))
+    assert_allclose(model.loss_curve_, np.reshape(losses, (2, 8)).mean(axis=1), rtol=1e-4)
 
 
 def test_the_bound_alone_learns():

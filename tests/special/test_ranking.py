@@ -155,6 +155,32 @@ def test_a_warp_step_has_the_expected_loss_and_gradient():
     )
 
 
+@pytest.mark.parametrize("max_draws", [1, 8])
+def test_warp_ends_at_the_convex_optimum_for_its_own_ranks(max_draws):
+    """A step takes the ranks as given. With one draw, the hinges' weights do not depend on M."""
+    X, y = overlapping(n=24)
+    settings = {"alpha": 0.3, "batch_size": 1024, "max_iter": 100, "random_state": 0}
+    model = sl.WARPMetric(max_draws=max_draws, **settings).fit(X, y)
+    queries, near = np.nonzero((y[:, None] == y) & ~np.eye(24, dtype=bool))
+    far = np.array([np.flatnonzero(y != y[query]) for query in queries])
+    outer = np.einsum("ijk,ijl->ijkl", X[:, None] - X, X[:, None] - X).reshape(24, 24, 9)
+    gaps, M = outer[queries, near, None] - outer[queries[:, None], far], model.metric_.matrix()
+
+    # The chance that draw t is the first to violate, and is a given one of the 16 irrelevant items.
+    misses, draws = np.mean(1 + gaps @ M.ravel() <= 0, axis=1), np.arange(1, max_draws + 1)
+    chances = misses[:, None] ** (draws - 1) / 16
+    weights = chances @ [np.sum(1 / np.arange(1, 16 // t + 1)) for t in draws]
+
+    def objective(M):
+        entries = cp.vec(M, order="C")
+        hinges = weights.repeat(16) @ cp.pos(1 + gaps.reshape(-1, 9) @ entries)
+        return (hinges + 0.3 * outer[queries, near].sum(axis=0) @ entries) / len(queries)
+
+    reached = objective(M).value
+    assert model.objective_ == pytest.approx(reached, rel=0.03)
+    assert reached == pytest.approx(minimum(objective(matrix_variable(3))), rel=1e-3)
+
+
 @pytest.mark.parametrize("rank", [2, 5])
 def test_the_step_is_the_nearest_matrix_of_its_rank(rank):
     rng = np.random.default_rng(0)

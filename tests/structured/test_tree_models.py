@@ -2,10 +2,13 @@
 
 from collections import Counter
 from functools import cache
+from itertools import product
+from math import prod
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 
 import similearn as sl
 from similearn._utils.parallel import Workers
@@ -126,6 +129,111 @@ def test_counts_are_derivatives(kind, gap):
     steps = np.exp(1e-5 * np.eye(len(weights)))[: N_SLOTS if kind == "boyer" else len(uses)]
     slopes = [(likelihood(weights * step) - likelihood(weights / step)) / 2e-5 for step in steps]
     assert_allclose(uses[: len(slopes)], slopes, atol=1e-5)
+
+
+def conditional_derivations(ours, theirs):
+    """Every way to draw one forest given another, as its (distribution, outcome) choices."""
+    go_on, again = ("add", ""), conditional_derivations
+    if not ours and not theirs:
+        yield [go_on]
+    if ours:
+        for below, rest in product(again(ours[0][1:], ()), again(ours[1:], theirs)):
+            yield [("add", ours[0][0]), *below, *rest]
+    if theirs:
+        for rest in again(ours, theirs[1:]):
+            yield [go_on, (theirs[0][0], ""), *rest]
+    if ours and theirs:
+        for below, rest in product(again(ours[0][1:], theirs[0][1:]), again(ours[1:], theirs[1:])):
+            yield [go_on, (theirs[0][0], ours[0][0]), *below, *rest]
+
+
+def conditional_chances(metric):
+    """A node's weight holds "go on" once for the end of its children, and once to consume it."""
+    table = table_of(metric)
+    go_on = table["", ""]
+    return {(v or "add", u): p / go_on ** (bool(u) + bool(v)) for (u, v), p in table.items()}
+
+
+def joint_derivations(ours, theirs):
+    """Every way to draw two forests together."""
+    again = joint_derivations
+
+    def descendants(node):
+        draws = [draw for child in node[1:] for draw in [("below", child[0]), *descendants(child)]]
+        return [*draws, ("below", "")]
+
+    if not ours and not theirs:
+        yield [("edit", ("", ""))]
+    if ours:
+        for rest in again(ours[1:], theirs):
+            yield [("edit", (ours[0][0], "")), *descendants(ours[0]), *rest]
+    if theirs:
+        for rest in again(ours, theirs[1:]):
+            yield [("edit", ("", theirs[0][0])), *descendants(theirs[0]), *rest]
+    if ours and theirs:
+        for below, rest in product(again(ours[0][1:], theirs[0][1:]), again(ours[1:], theirs[1:])):
+            yield [("edit", (ours[0][0], theirs[0][0])), *below, *rest]
+
+
+def joint_chances(metric):
+    """A node's weight holds the end of its children: `end` if it is matched, and `stop` if not."""
+    table = table_of(metric)
+    end = table.pop(("", ""))
+    matched = {edit: p / end for edit, p in table.items() if all(edit)}
+    alone = {edit: p for edit, p in table.items() if not all(edit)}
+    stop = sum(alone.values()) / (1 - end - sum(matched.values()))  # The edits sum to 1.
+    edits = {("", ""): end} | matched | {edit: p / stop for edit, p in alone.items()}
+    below = {"": stop} | dict(zip("ab", metric.inner_weights[0, 1:3] / stop, strict=True))
+    return {("edit", e): p for e, p in edits.items()} | {("below", u): p for u, p in below.items()}
+
+
+def mapping_derivations(ours, theirs):
+    x, y = (sl.Tree.from_nested(*forest) for forest in (ours, theirs))
+    for match in tai_mappings(x, y):
+        yield [("edit", edit) for edit in [*label_edits(x.labels, y.labels, match), ("", "")]]
+
+
+def mapping_chances(metric):
+    return {("edit", edit): p for edit, p in table_of(metric).items()}
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("learner", "derivations", "chances_of"),
+    [
+        (sl.BernardTreeEdit(), conditional_derivations, conditional_chances),
+        (sl.BernardTreeEdit(conditional=False), joint_derivations, joint_chances),
+        (sl.BoyerTreeEdit(), mapping_derivations, mapping_chances),
+        (sl.BoyerTreeEdit(symmetric=True), mapping_derivations, mapping_chances),
+    ],
+    ids=["conditional", "joint", "boyer", "symmetric boyer"],
+)
+def test_a_pass_normalises_the_enumerated_counts(learner, derivations, chances_of):
+    rng = np.random.default_rng(7)
+    sides = [[random_tree(rng, rng.integers(1, 6), "ab") for _ in range(15)] for _ in range(2)]
+    weights = rng.uniform(0.5, 2, 15)
+    X, y = sl.stack_pairs(*sides, weights=weights)
+    before, after = (
+        clone(learner).set_params(alpha=0, max_iter=n, tol=1e-12).fit(X, y) for n in (2, 3)
+    )
+
+    chances, counts, totals = chances_of(before.metric_), Counter(), []
+    for query, reference, weight in zip(*sides, weights, strict=True):
+        every = list(derivations((nested(query),), (nested(reference),)))
+        products = [prod(chances[choice] for choice in choices) for choices in every]
+        totals.append(sum(products))
+        for choices, chance in zip(every, products, strict=True):
+            for choice in choices:
+                counts[choice] += weight * chance / totals[-1]
+    if learner.get_params().get("symmetric"):
+        counts += Counter({(name, edit[::-1]): count for (name, edit), count in counts.items()})
+    expected = {
+        choice: count / sum(counts[other] for other in counts if other[0] == choice[0])
+        for choice, count in counts.items()
+    }
+    assert chances_of(after.metric_) == pytest.approx(expected, rel=1e-9)
+    assert_allclose(before.metric_.paired(*sides), -np.log(totals))
+    assert before.objective_ == pytest.approx(np.average(-np.log(totals), weights=weights))
 
 
 def fitted_on_ab(learner):
