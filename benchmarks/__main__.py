@@ -28,6 +28,7 @@ from . import (
     edit_speed,
     encoder,
     faces,
+    growth,
     highdim,
     histograms,
     jsl_speed,
@@ -76,7 +77,7 @@ def parse_arguments() -> argparse.Namespace:
     suites += ["adapter", "online", "text", "highdim", "nonlinear", "auto", "matching", "encoder"]
     suites += ["spelling", "edit-speed", "linkage", "chain-codes", "proteins", "planted"]
     suites += [*SPECIAL_SETTINGS, "structures", "series", "structured-speed"]
-    suites += ["faces", *APPLICATIONS, "drop-in", "scale", "cluster", "overheads"]
+    suites += ["faces", *APPLICATIONS, "drop-in", "scale", "cluster", "growth", "overheads"]
     with_sets = classifiers, adapter, text, spelling, linkage, chain_codes, proteins, nonlinear
     with_sets += auto, matching, structures, series, drop_in, *SPECIAL_SETTINGS.values()
     with_sets += faces, *APPLICATIONS.values()
@@ -196,6 +197,8 @@ def main() -> None:
         scale.report_search()
     if "cluster" in options.only:
         cluster.report()
+    if "growth" in options.only:
+        growth.report()
     if "overheads" in options.only:
         print_header("Overheads", "step", "seconds", n_text=1)
         for step, seconds in overheads.measure():

@@ -19,7 +19,7 @@ from .tables import print_header, print_row
 from .worker import peak_bytes
 
 SIZES = 10_000, 100_000, 1_000_000
-EXACT = {"LMNN": {"max_anchors": None}, "NCA": {"group_size": None}, "StochasticMetric": None}
+EXACT = {"LMNN": {"max_samples": None}, "NCA": {"group_size": None}, "StochasticMetric": None}
 N_REFERENCES, N_QUERIES = 20_000, 200_000
 
 

@@ -14,9 +14,9 @@ import similearn as sl
 from similearn import _catalog
 from similearn._utils.progress import inner_step
 from similearn.tasks.auto import race
-from similearn.tasks.auto.candidates import from_catalogue
-from similearn.tasks.auto.exams import exam_for
+from similearn.tasks.auto.candidates import Needs, from_catalogue
 from similearn.tasks.auto.scores import Marks, auc_marks
+from similearn.tasks.auto.supervision import exam_for
 
 
 def two_useful(n=150, seed=0):
@@ -114,7 +114,7 @@ def test_candidates_come_from_the_catalogue(monkeypatch):
         pass
 
     monkeypatch.setattr(_catalog, "_LEARNERS", (*_catalog._LEARNERS, Later))
-    found = from_catalogue(*two_useful(), forms=None, share_units=False, with_deep=True)
+    found = from_catalogue(Needs.of(*two_useful()), forms=None, share_units=False, with_deep=True)
     assert Later in map(type, found)
     assert not any(isinstance(one, sl.GESL | sl.JSL) for one in found)
     lmnns = [one for one in found if isinstance(one, sl.LMNN)]

@@ -25,8 +25,9 @@ from benchmarks import (
 )
 from benchmarks.__main__ import SPECIAL_SETTINGS
 from benchmarks.datasets import Split
+from benchmarks.planted_items import planted
 from support import oracles
-from support.data import accuracy, overlapping, planted, rings
+from support.data import accuracy, overlapping, rings
 
 
 def test_scoring_equals_the_oracles():

@@ -21,10 +21,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn.metrics import Bilinear, Cosine, Euclidean, FunctionMetric, Minkowski
 from similearn.tasks.clustering.assignment import Assigner
 from similearn.tasks.clustering.links import Links
-from support.data import planted
 from support.toys import EditDistance, LocalLearner
 
 both_methods = pytest.mark.parametrize("method", ["kmeans", "kmedoids"])

@@ -15,8 +15,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn.metrics import Cosine, FunctionMetric, Mahalanobis
-from support.data import planted
 
 X, Y = planted()
 FRAME = pd.DataFrame(X, columns=list("abcdef"))

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import similearn as sl
-from support.data import planted
+from benchmarks.planted_items import planted
 from support.toys import CrossLearner, cross_modal
 
 

@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn._utils import parallel
-from support.data import planted
 
 FIT = """
 import numpy as np, similearn as sl

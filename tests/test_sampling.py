@@ -89,3 +89,22 @@ def test_pairs_become_triplets_through_shared_queries():
         as_constraints(triplets, "pairs", 100)
     with pytest.raises(ValueError, match="both a similar and a dissimilar"):
         as_constraints(pairs.select([3, 4]), "triplets", 100)
+
+
+@pytest.mark.parametrize("buffer_size", [1, 4, None])
+@pytest.mark.parametrize("n_batches", [1, 5, 23])
+def test_a_stream_pairs_each_item_with_those_before_it(buffer_size, n_batches):
+    labels = np.random.default_rng(0).choice(np.array(["a", "b", None]), 23)
+    known = [row for row in range(23) if labels[row]]
+    expected = [
+        (row, earlier, labels[row] == labels[earlier])
+        for place, row in enumerate(known)
+        for earlier in known[:place][-(buffer_size or 23) :]
+    ]
+    batches = ((rows[:, None], labels[rows]) for rows in np.array_split(np.arange(23), n_batches))
+    found = [
+        (*X[pair, 0], similar)
+        for X, y in sl.stream_pairs(batches, buffer_size=buffer_size)
+        for pair, similar in zip(y.indices, y.similar, strict=True)
+    ]
+    assert found == expected

@@ -9,10 +9,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn._utils.parallel import Workers
 from similearn.metrics import Euclidean, LinearKernel, Minkowski
 from similearn.search.impostors import find_impostors, share_room
-from support.data import planted
 from support.toys import EditDistance, LocalDistance
 
 

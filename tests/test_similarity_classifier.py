@@ -10,9 +10,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import similearn as sl
+from benchmarks.planted_items import planted, planted_views
 from similearn.metrics import Bilinear, Euclidean, FunctionMetric
 from support.convex import minimum
-from support.data import overlapping, planted, planted_views
+from support.data import overlapping
 from support.toys import EditDistance, LocalDistance, LocalLearner
 
 ASYMMETRIC = np.array([[1.0, 2, 0], [-1, 0.5, 1], [0, 0, -1]]) / 10

@@ -13,8 +13,9 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn.metrics import Cosine, Euclidean, FunctionMetric, LinearKernel, RBFKernel
-from support.data import overlapping, planted
+from support.data import overlapping
 from support.toys import CrossLearner, EditDistance, LocalLearner, cross_modal
 
 WORDS = ["cat", "cart", "card", "dog", "dot", "doge"]

@@ -5,8 +5,8 @@ from sklearn.metrics import fbeta_score
 from sklearn.model_selection import GridSearchCV
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn.metrics import Euclidean, LinearKernel
-from support.data import planted
 from support.toys import CrossLearner, EditDistance, cross_modal
 
 

@@ -30,6 +30,7 @@ from .learners.classifiers.sllc import SLLC as SLLC
 from .learners.deep.ddml import DDML as DDML
 from .learners.deep.deep_nca import DeepNCA as DeepNCA
 from .learners.deep.lsmd import LSMD as LSMD
+from .learners.graphs.neuhaus_bunke import NeuhausBunkeGraphEdit as NeuhausBunkeGraphEdit
 from .learners.highdim.dual_random_projection import DualRandomProjection as DualRandomProjection
 from .learners.highdim.hdsl import HDSL as HDSL
 from .learners.highdim.low_rank_itml import LowRankITML as LowRankITML
@@ -107,12 +108,25 @@ from .learners.strings.oncina_sebban import OncinaSebban as OncinaSebban
 from .learners.strings.ristad_yianilos import RistadYianilos as RistadYianilos
 from .learners.strings.saigo import SaigoAlignment as SaigoAlignment
 from .learners.strings.state_machine import ConstrainedStateMachine as ConstrainedStateMachine
+from .learners.timeseries.discriminative_matching import (
+    DiscriminativeMatching as DiscriminativeMatching,
+)
+from .learners.timeseries.learned_band import LearnedBandDTW as LearnedBandDTW
+from .learners.timeseries.mltsa import MLTSA as MLTSA
+from .learners.timeseries.weighted_dtw import WeightedDTW as WeightedDTW
+from .learners.trees.bernard import BernardTreeEdit as BernardTreeEdit
+from .learners.trees.boyer import BoyerTreeEdit as BoyerTreeEdit
+from .learners.trees.dalvi import DalviTreeEdit as DalviTreeEdit
+from .learners.trees.emms import EmmsTreeEdit as EmmsTreeEdit
 from .search import mine_pairs as mine_pairs
 from .search import mine_triplets as mine_triplets
 from .search import sample_pairs as sample_pairs
 from .search import sample_quadruplets as sample_quadruplets
 from .search import sample_triplets as sample_triplets
+from .search import stream_pairs as stream_pairs
 from .search import top_k as top_k
+from .structures import Graph as Graph
+from .structures import Tree as Tree
 from .tables import TableEncoder as TableEncoder
 from .tasks import AutoMetric as AutoMetric
 from .tasks import LandmarkTransformer as LandmarkTransformer
@@ -126,16 +140,3 @@ from .tasks import RecordMatcher as RecordMatcher
 from .tasks import SimilarityClassifier as SimilarityClassifier
 
 __version__: str
-from .learners.graphs.neuhaus_bunke import NeuhausBunkeGraphEdit as NeuhausBunkeGraphEdit
-from .learners.timeseries.discriminative_matching import (
-    DiscriminativeMatching as DiscriminativeMatching,
-)
-from .learners.timeseries.learned_band import LearnedBandDTW as LearnedBandDTW
-from .learners.timeseries.mltsa import MLTSA as MLTSA
-from .learners.timeseries.weighted_dtw import WeightedDTW as WeightedDTW
-from .learners.trees.bernard import BernardTreeEdit as BernardTreeEdit
-from .learners.trees.boyer import BoyerTreeEdit as BoyerTreeEdit
-from .learners.trees.dalvi import DalviTreeEdit as DalviTreeEdit
-from .learners.trees.emms import EmmsTreeEdit as EmmsTreeEdit
-from .structures import Graph as Graph
-from .structures import Tree as Tree

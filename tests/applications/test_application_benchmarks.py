@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import sparse
 
 from benchmarks import colour, descriptors, documents, faces, tagging
-from support.data import planted, planted_documents
+from benchmarks.planted_items import planted, planted_documents
 
 
 def figures(capsys):

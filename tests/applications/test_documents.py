@@ -12,10 +12,11 @@ from scipy.special import gammaln, softmax
 from sklearn.preprocessing import normalize
 
 import similearn as sl
+from benchmarks.planted_items import planted_documents
 from similearn.learners.histogram.lebanon import log_posterior, log_volume
 from similearn.metrics import FisherGeodesic
 from support.convex import minimum
-from support.data import accuracy, planted_documents
+from support.data import accuracy
 from support.oracles import numeric_gradient
 
 

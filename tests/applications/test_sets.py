@@ -13,10 +13,11 @@ from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 import similearn as sl
+from benchmarks.planted_items import planted, planted_bags, planted_sites
 from similearn.metrics import ClosestPair, NearestDescriptors, WeightedRMSD
 from similearn.search.tags import pairs_of_tags
 from support.convex import assert_optimal, minimum
-from support.data import accuracy, overlapping, planted, planted_bags, planted_sites
+from support.data import accuracy, overlapping
 from support.oracles import numeric_gradient
 from support.properties import check_metric
 

@@ -13,10 +13,11 @@ from scipy.special import expit, softmax
 from sklearn.metrics import average_precision_score
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn.learners.mahalanobis._tag_likelihood import TagLikelihood
 from similearn.learners.mahalanobis.dynamic_lmnn import batch_loss, draw_batches
 from similearn.metrics import ColumnMap, DistanceSum, Euclidean, Mapped, Minkowski, VoteMap
-from support.data import accuracy, overlapping, planted
+from support.data import accuracy, overlapping
 from support.oracles import numeric_gradient
 
 

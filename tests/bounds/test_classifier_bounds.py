@@ -19,7 +19,7 @@ X, Y = balls(60, spread=0.6)
 
 
 def held_apart(**options):
-    return sl.SLLC(hold_out=True, reasonable_share=0.1, random_state=0, **DECLARED | options)
+    return sl.SLLC(disjoint=True, reasonable_share=0.1, random_state=0, **DECLARED | options)
 
 
 def by_stability(*arguments, **options):
@@ -89,7 +89,7 @@ def test_sllc_by_stability():
 
     with pytest.raises(ValueError, match="fitted on"):
         by_stability(model, *balls(3000, seed=1))
-    with pytest.raises(ValueError, match="hold_out=True"):
+    with pytest.raises(ValueError, match="disjoint=True"):
         by_stability(sl.SLLC(**DECLARED).fit(X, y), X, y)
 
 
@@ -126,7 +126,7 @@ def test_a_norm_beyond_its_limit_is_paid_for():
 @pytest.mark.parametrize("norm", ["frobenius", "squared_frobenius", "l1", "l21", "trace"])
 def test_rademacher_bounds_hold_and_say_something(norm):
     (X, y), (X_new, y_new) = balls(2000), balls(20_000, seed=1)
-    model = GuoYing(norm=norm, alpha=0.1, margin=0.5, **DECLARED).fit(X, y)
+    model = GuoYing(penalty=norm, alpha=0.1, margin=0.5, **DECLARED).fit(X, y)
     of_classifier = bounds.rademacher(model, X, y)
     assert of_classifier.empirical == pytest.approx(np.maximum(1 - margins(model, X, y), 0).mean())
     assert np.maximum(1 - margins(model, X_new, y_new), 0).mean() < of_classifier.bound < 1
@@ -145,7 +145,7 @@ def test_rademacher_bounds_hold_and_say_something(norm):
 @pytest.mark.parametrize("norm", ["frobenius", "l1"])
 def test_the_estimated_average_gains_where_the_ball_is_mostly_empty(norm):
     X, y = balls(1500)
-    model = GuoYing(norm=norm, alpha=1e-3, radius=5.0, scale=None).fit(X, y)
+    model = GuoYing(penalty=norm, alpha=1e-3, radius=5.0, scale=None).fit(X, y)
     closed, estimated = (bounds.rademacher(model, X, y, estimated=flag) for flag in (False, True))
     assert estimated.terms["complexity"] < 0.2 * closed.terms["complexity"]
     assert 0 < estimated.terms["estimation"] < 0.8 * closed.terms["complexity"]
@@ -160,7 +160,7 @@ def test_the_estimated_average_gains_where_the_ball_is_mostly_empty(norm):
         (bounds.sllc, sl.SLLC(kernel=RBFKernel()), "kernel PCA"),
         (bounds.jsl, sl.JSL(similarity="rbf", radius=1.0), "width"),
         (bounds.robustness, sl.JSL(scale=None), "radius"),
-        (bounds.rademacher, GuoYing(norm="l1", scale=None), "radius"),
+        (bounds.rademacher, GuoYing(penalty="l1", scale=None), "radius"),
         (bounds.similarity_classifier, sl.SimilarityClassifier(landmarks=LANDMARKS), "unit"),
         (bounds.similarity_classifier, sl.SimilarityClassifier(Cosine(), scale=None), "landmarks"),
         (

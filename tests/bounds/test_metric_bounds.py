@@ -80,9 +80,9 @@ def test_empirical_risks_match_a_list_of_all_tuples(form, tuples):
     ("options", "n"),
     [
         ({"alpha": 0.3}, 2000),
-        ({"norm": "l1", "form": "bilinear"}, 1000),
-        ({"norm": "trace", "kernel": RBFKernel(0.7), "landmarks": 10}, 1500),
-        ({"norm": "l21", "tuples": "triplets", "form": "bilinear", "alpha": 0.3}, 2500),
+        ({"penalty": "l1", "form": "bilinear"}, 1000),
+        ({"penalty": "trace", "kernel": RBFKernel(0.7), "landmarks": 10}, 1500),
+        ({"penalty": "l21", "tuples": "triplets", "form": "bilinear", "alpha": 0.3}, 2500),
     ],
 )
 def test_uniform_bound_holds_and_says_something(options, n):
@@ -178,7 +178,7 @@ def test_pseudo_robustness_gains_from_tuples_beyond_the_margin(tuples):
 
 
 def test_the_fitted_norm_is_used_where_it_is_tighter():
-    model = fit(norm="l1", alpha=1e-3)
+    model = fit(penalty="l1", alpha=1e-3)
     loss = bounds.HingeLoss(threshold=model.threshold_)
     size = np.linalg.norm(model.metric_.metric.matrix())
     excess = sum(bounds.uniform(model, X, Y).terms.values())
@@ -222,8 +222,8 @@ def test_a_search_pays_for_its_candidates():
 @pytest.mark.parametrize(
     ("bound", "options", "message"),
     [
-        (bounds.stability, {"norm": "l1"}, "not strongly convex.*bounds.uniform"),
-        (bounds.stability, {"norm": "frobenius"}, "not strongly convex"),
+        (bounds.stability, {"penalty": "l1"}, "not strongly convex.*bounds.uniform"),
+        (bounds.stability, {"penalty": "frobenius"}, "not strongly convex"),
         (bounds.stability, {"tuples": "triplets"}, "admissible triplets"),
         (bounds.stability, {"kernel": RBFKernel(), "landmarks": 10}, "Nyström"),
         (bounds.robustness, {"kernel": Cosine()}, "bounds.uniform"),

@@ -10,11 +10,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 
 import similearn as sl
+from benchmarks.planted_items import planted_strings
 from similearn import bounds
 from similearn.bounds.edit_costs import cost_norm
 from similearn.learners.strings.gesl import GESL
 from similearn.metrics import Bounded, Levenshtein
-from support.data import planted_strings
 from support.scripts import script_counts
 
 LN_2 = math.log(2)
@@ -31,7 +31,7 @@ def strings(n, seed, n_rare=0):
 
 
 def learner(**options):
-    return GESL(**{"pairs": "all", "max_length": 2, "margin": 0.6, "alpha": 0.01} | options)
+    return GESL(**{"pairing": "all", "max_length": 2, "margin": 0.6, "alpha": 0.01} | options)
 
 
 X, Y = strings(40, 0)
@@ -128,13 +128,13 @@ def test_an_undeclared_length_is_an_estimate():
 
 def test_what_is_outside_the_theorem_is_refused():
     listed = learner().fit(X, sl.sample_pairs(Y, 100, random_state=0))
-    for model in (fit(pairs="neighbors"), listed):
+    for model in (fit(pairing="neighbors"), listed):
         with pytest.raises(ValueError, match=r"mined or listed.*certify"):
             bounds.uniform(model, X, Y)
     for bound in (bounds.stability, bounds.robustness, bounds.pseudo_robustness):
         with pytest.raises(TypeError, match=r"not for GESL. Use bounds.uniform"):
             bound(fit(), X, Y)
-    for change in ({"max_length": 1}, {"margin": 2.0}, {"pairs": "neighbors"}):
+    for change in ({"max_length": 1}, {"margin": 2.0}, {"pairing": "neighbors"}):
         with pytest.raises(ValueError, match="has changed since the fit"):
             bounds.uniform(learner().fit(X, Y).set_params(**change), X, Y)
 

@@ -39,7 +39,7 @@ def test_all_methods():
 
 
 def test_a_learner_for_regression_is_explained():
-    assert "from Python" in run("compare", "iris", "--method", "mlkr").stderr
+    assert "needs --target" in run("compare", "iris", "--method", "mlkr").stderr
 
 
 def test_without_pytorch(monkeypatch):

@@ -3,7 +3,8 @@ import warnings
 import pytest
 
 import similearn as sl
-from support.data import RECORDS, items_for, record_id
+from benchmarks.planted_items import items_for
+from support.data import RECORDS, record_id
 
 
 @pytest.fixture(params=RECORDS, ids=record_id)

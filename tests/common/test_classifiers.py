@@ -7,7 +7,8 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import cross_val_score
 
 import similearn as sl
-from support.data import make, planted
+from benchmarks.planted_items import planted
+from support.data import make
 
 MODELS = [make(record) for record in sl.catalog() if record.family == "classifiers"]
 MODELS += [sl.JSL(similarity=name, random_state=0) for name in ("mahalanobis", "rbf")]

@@ -12,9 +12,9 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import similearn as sl
+from benchmarks.planted_items import SUPERVISION_FACTORIES
 from support.data import (
     PENALISE_NORM,
-    SUPERVISION_FACTORIES,
     accuracy,
     fitted_accuracy,
     is_similarity,
@@ -234,7 +234,6 @@ def test_verbose_shows_progress_on_standard_error(record, data, capsys):
         ("radius", 0),
         ("radius", "auto"),
         ("constant", -1),
-        ("norm", "best"),
         ("kernel", "best"),
         ("kernel", sl.metrics.Euclidean()),
         ("similarity", "best"),

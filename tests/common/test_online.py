@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import similearn as sl
-from support.data import SUPERVISION_FACTORIES, fitted_accuracy, is_online, make, planted
+from benchmarks.planted_items import SUPERVISION_FACTORIES, planted
+from support.data import fitted_accuracy, is_online, make
 
 
 @pytest.fixture

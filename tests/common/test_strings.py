@@ -10,7 +10,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 
 import similearn as sl
-from support.data import accuracy, make, planted_strings
+from benchmarks.planted_items import planted_strings
+from support.data import accuracy, make
 
 RECORDS = [record for record in sl.catalog() if record.input_kind == "string"]
 ODD = ["", "\0", "a\0", "é", "e\u0301", "東京", "👩‍👩‍👧", "\ud800", "never seen", "a0b1"]

@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GridSearchCV
 
 import similearn as sl
-from support.data import RECORDS, SUPERVISION_FACTORIES, accuracy, items_for, make, record_id
+from benchmarks.planted_items import SUPERVISION_FACTORIES, items_for
+from support.data import RECORDS, accuracy, make, record_id
 
 KINDS = ("tree", "graph", "series")
 

@@ -11,7 +11,7 @@ from support.data import accuracy, is_online, outputs, require
 
 VARIANTS = [
     sl.MMC(form="diagonal", random_state=0),
-    sl.DMLEig(smoothing=0),
+    sl.DMLEig(temperature=0),
     sl.SchultzJoachims(form="diagonal"),
     sl.SML(penalty="l21"),
     sl.BoostMetric(totally_corrective=False),
@@ -36,7 +36,7 @@ VARIANTS = [
     sl.JSL(similarity="mahalanobis", random_state=0),
     sl.JSL(similarity="rbf", per_class=True, random_state=0),
     sl.SLLC(kernel="rbf"),
-    sl.GuoYing(norm="l21"),
+    sl.GuoYing(penalty="l21"),
     sl.MLCS(n_components=2),
     sl.MLR(loss="auc", penalty=("trace", "l21")),
     sl.WARPMetric(n_components=3, random_state=0),

@@ -13,9 +13,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn.compat import metric_learn as ml
 from support import oracles
-from support.data import accuracy, overlapping, planted
+from support.data import accuracy, overlapping
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*SDML's objective has no minimum")
 NAMES = [name for name in ml.__all__ if name not in ("Constraints", "__version__")]

@@ -9,6 +9,7 @@ from scipy import optimize, sparse
 from sklearn.exceptions import ConvergenceWarning
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn._utils.parallel import Workers
 from similearn.learners._lsa import singular_axes
 from similearn.learners.similarity._cosine_negatives import against_other_references
@@ -16,7 +17,7 @@ from similearn.learners.similarity._cosine_validation import hold_out_queries
 from similearn.learners.similarity.csml import CSML, negated_gain
 from similearn.learners.similarity.s2net import ComparisonLoss, S2Net
 from similearn.metrics import Cosine
-from support.data import accuracy, overlapping, planted
+from support.data import accuracy, overlapping
 from support.oracles import numeric_gradient
 
 CONTAINERS = pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
@@ -35,10 +36,10 @@ def csml_loss(L, X, pairs):
     return -(terms[similar].sum() - balance * terms[~similar].sum())
 
 
-def s2net_loss(L, X, y, gamma=10):
+def s2net_loss(L, X, y, sharpness=10):
     rows = y.indices[:, [0, 1, 0, 2]] if y.kind == "triplets" else y.indices
     deltas = np.array([cosine(L, X[i], X[j]) - cosine(L, X[k], X[m]) for i, j, k, m in rows])
-    return y.weights @ np.log(1 + np.exp(-gamma * deltas))
+    return y.weights @ np.log(1 + np.exp(-sharpness * deltas))
 
 
 def instance(kind, n=18, d=4):
@@ -84,9 +85,9 @@ def test_reaches_the_optimum_that_scipy_finds(kind, n, d, container):
     assert_allclose(learner.metric_.factor.ravel(), expected.x, atol=1e-4)
 
 
-def test_gamma_stretches_the_differences():
+def test_sharpness_stretches_the_differences():
     X, y, prior = instance("triplets")
-    learner = S2Net(init=prior, alpha=0, gamma=2).fit(X, y)
+    learner = S2Net(init=prior, alpha=0, sharpness=2).fit(X, y)
     assert learner.objective_ == pytest.approx(s2net_loss(learner.metric_.factor, X, y, 2))
 
 
@@ -131,7 +132,7 @@ def test_bad_starts(cls, settings, message):
         cls(**settings).fit(*planted())
 
 
-@pytest.mark.parametrize("name", ["gamma", "validation_fraction", "n_iter_no_change"])
+@pytest.mark.parametrize("name", ["sharpness", "validation_fraction", "n_iter_no_change"])
 def test_bad_parameters_of_s2net(name):
     with pytest.raises(ValueError, match=name):
         S2Net(**{name: 0}).fit(*planted())

@@ -11,8 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from support.convex import assert_optimal, excess, matrix_variable, minimum, squares, tiny
-from support.data import planted
 
 EXACT = {"scale": None, "tol": 1e-6}
 
@@ -77,27 +77,27 @@ def test_mmc_improves_k_means(load, form):
     assert scores[1] > scores[0] + 0.1
 
 
-@pytest.mark.parametrize("smoothing", [0, 0.05, 1])
+@pytest.mark.parametrize("temperature", [0, 0.05, 1])
 @pytest.mark.parametrize(("seed", "alpha"), [(0, 0), (1, 0), (2, 10)])
-def test_dml_eig_reaches_the_optimum(seed, alpha, smoothing):
+def test_dml_eig_reaches_the_optimum(seed, alpha, temperature):
     (X, y), variable = tiny("pairs", seed, d=4), matrix_variable(4)
-    mu = smoothing / y.weights[y.similar].sum()
+    mu = temperature / y.weights[y.similar].sum()
 
     def minus_minimum(M):
         weights, values = weighted_squares(X, y, M, similar=False)
-        if not smoothing:
+        if not temperature:
             return -cp.min(values)
         return mu * cp.log_sum_exp(np.log(weights / weights.sum()) - values / mu)
 
     limits = [budget(X, y, variable, alpha) == 1, floor(X, y, variable, alpha)]
     best = minimum(100 * minus_minimum(variable), limits) / 100
-    model = sl.DMLEig(smoothing=smoothing, alpha=alpha, **EXACT).fit(X, y)
+    model = sl.DMLEig(temperature=temperature, alpha=alpha, **EXACT).fit(X, y)
     assert_optimal(model, minus_minimum(model.metric_.matrix()).value, best, sign=-1)
     assert budget(X, y, model.metric_.matrix(), alpha).value == pytest.approx(1)
 
 
 @pytest.mark.parametrize(
-    "learner", [sl.MMC(), sl.MMC(form="diagonal"), sl.DMLEig(), sl.DMLEig(smoothing=0)], ids=repr
+    "learner", [sl.MMC(), sl.MMC(form="diagonal"), sl.DMLEig(), sl.DMLEig(temperature=0)], ids=repr
 )
 def test_the_gap_holds_far_from_the_optimum(learner):
     X, labels = planted(n_classes=8)

@@ -12,10 +12,11 @@ from sklearn.neighbors import NearestCentroid
 from sklearn.utils.estimator_checks import check_estimator
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn import GuoYing
 from similearn.optim.goodness import GoodnessLoss
 from support.convex import assert_optimal, minimum
-from support.data import overlapping, planted
+from support.data import overlapping
 from support.norms import NORMS, penalty
 from support.oracles import numeric_gradient
 
@@ -35,7 +36,7 @@ def problems(y):
 
 def similarity_objective(model, X, signs, M):
     votes = (X @ M @ X.T) @ signs / (model.margin * len(X))
-    return cp.mean(cp.pos(1 - cp.multiply(signs, votes))) + model.alpha * penalty(model.norm, M)
+    return cp.mean(cp.pos(1 - cp.multiply(signs, votes))) + model.alpha * penalty(model.penalty, M)
 
 
 def reached_and_best(model, X, y):
@@ -52,7 +53,7 @@ def reached_and_best(model, X, y):
 @pytest.mark.parametrize("norm", NORMS)
 def test_similarity_reaches_the_optimum(norm, n_classes):
     X, y = tiny(n_classes)
-    model = precise(norm=norm).fit(X, y)
+    model = precise(penalty=norm).fit(X, y)
     assert_optimal(model, *reached_and_best(model, X, y))
     assert model.duality_gap_ < 1e-4
     matrices = [metric.metric.matrix() for metric in model.metrics_]
@@ -70,7 +71,7 @@ def test_similarity_reaches_the_optimum(norm, n_classes):
 @pytest.mark.parametrize("norm", ["frobenius", "squared_frobenius", "trace"])
 def test_wide_rows_reach_the_optimum_over_all_their_features(norm):
     X, y = tiny(n=8, d=11)
-    model = precise(norm=norm, alpha=0.5).fit(X, y)
+    model = precise(penalty=norm, alpha=0.5).fit(X, y)
     assert_optimal(model, *reached_and_best(model, X, y))
 
 
@@ -78,7 +79,7 @@ def test_wide_rows_reach_the_optimum_over_all_their_features(norm):
 @pytest.mark.parametrize("norm", ["frobenius", "l1", "l21"])
 def test_classifier_reaches_the_optimum(norm, margin):
     X, y = tiny(3)
-    model = precise(norm=norm, margin=margin, alpha=0.003, tol=1e-3).fit(X, y)
+    model = precise(penalty=norm, margin=margin, alpha=0.003, tol=1e-3).fit(X, y)
     decisions = model.decision_function(X).T
     for metric, signs, coef, decision in zip(
         model.metrics_, problems(y), model.coef_, decisions, strict=True
@@ -107,7 +108,7 @@ def test_the_norm_meets_its_a_priori_bound_on_two_opposite_points(norm):
     X, y = np.array([[1.0], [1.0], [-1.0], [-1.0]]), [0, 0, 1, 1]
     alpha = 0.5 if norm == "squared_frobenius" else 0.99
     bound = 1 / np.sqrt(2 * alpha) if norm == "squared_frobenius" else 1 / alpha
-    model = precise(norm=norm, alpha=alpha, margin=1.0).fit(X, y)
+    model = precise(penalty=norm, alpha=alpha, margin=1.0).fit(X, y)
     assert 0.98 * bound < model.norm_[0] < 1.002 * bound
 
 
@@ -115,7 +116,7 @@ def test_the_norm_meets_its_a_priori_bound_on_two_opposite_points(norm):
 def test_equal_class_means_give_zero_and_a_warning(norm):
     X, y = np.array([[1.0, 1.0], [-1.0, -1.0], [1.0, -1.0], [-1.0, 1.0]]), [0, 0, 1, 1]
     with pytest.warns(sl.DataWarning, match="collapsed to zero"):
-        model = GuoYing(norm=norm).fit(X, y)
+        model = GuoYing(penalty=norm).fit(X, y)
     assert (model.objective_, model.duality_gap_, model.norm_[0]) == (1, 0, 0)
     assert model.coef_.shape == (1, 0)
     assert_array_equal(model.decision_function(X), np.zeros(4))
@@ -124,7 +125,7 @@ def test_equal_class_means_give_zero_and_a_warning(norm):
 @pytest.mark.parametrize("norm", ["frobenius", "l1", "l21", "trace"])
 def test_a_large_alpha_collapses_with_a_warning(norm):
     with pytest.warns(sl.DataWarning, match="collapsed to zero"):
-        model = GuoYing(norm=norm, alpha=100.0).fit(*tiny())
+        model = GuoYing(penalty=norm, alpha=100.0).fit(*tiny())
     assert model.objective_ == pytest.approx(1)
 
 
@@ -146,12 +147,12 @@ def test_a_declared_radius_takes_nothing_from_the_sample():
 def test_learns_at_its_defaults(norm):
     (X, y), (X_test, y_test) = planted(), planted(seed=1)
     units = 10.0 ** np.arange(6)
-    assert GuoYing(norm=norm).fit(X * units, y).score(X_test * units, y_test) > 0.95
+    assert GuoYing(penalty=norm).fit(X * units, y).score(X_test * units, y_test) > 0.95
 
 
 @pytest.mark.parametrize("norm", ["l1", "l21"])
 def test_sparse_norms_drop_features(norm):
-    model = GuoYing(norm=norm, alpha=0.05).fit(*planted(n_classes=2, oblique=False))
+    model = GuoYing(penalty=norm, alpha=0.05).fit(*planted(n_classes=2, oblique=False))
     assert model.feature_weights_[0] > 0
     assert np.count_nonzero(model.feature_weights_) < 4
 
@@ -170,15 +171,15 @@ def test_memory_is_linear_in_the_rows_and_the_features(n, d):
 def test_wide_rows_are_refused_under_a_norm_that_needs_the_features(monkeypatch):
     monkeypatch.setenv("SIMILEARN_MEMORY_LIMIT", "4e9")
     with pytest.raises(MemoryError, match="Frobenius"):
-        GuoYing(norm="l1").fit(*overlapping(n=9, d=20_000))
+        GuoYing(penalty="l1").fit(*overlapping(n=9, d=20_000))
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("norm", ["frobenius", "l21"])
 def test_warm_start_resumes(norm):
     X, y = planted()
-    model = GuoYing(norm=norm, warm_start=True).fit(X, y)
-    best, cold = model.objective_, GuoYing(norm=norm, max_iter=1).fit(X, y).objective_
+    model = GuoYing(penalty=norm, warm_start=True).fit(X, y)
+    best, cold = model.objective_, GuoYing(penalty=norm, max_iter=1).fit(X, y).objective_
     assert abs(model.set_params(max_iter=1).fit(X, y).objective_ - best) < (cold - best) / 20
     with pytest.raises(ValueError, match="warm_start"):
         model.fit(X[:, :3], y)

@@ -5,10 +5,11 @@ from numpy.testing import assert_allclose
 from sklearn.covariance import LedoitWolf
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn._utils.parallel import Workers
 from similearn.learners.mahalanobis import _prior
 from similearn.learners.mahalanobis._itml_solver import BoundedPairsProblem
-from support.data import overlapping, planted
+from support.data import overlapping
 from support.oracles import numeric_gradient
 
 PRIOR = np.array([[2.0, 0.5, 0], [0.5, 1, 0.2], [0, 0.2, 0.5]])

@@ -11,10 +11,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn.learners.classifiers._jsl_similarities import Gaussian, InnerProduct, Quadratic
 from similearn.learners.classifiers._jsl_solver import JointProblem
 from support.convex import minimum
-from support.data import overlapping, planted
+from support.data import overlapping
 
 SIMILARITIES = ["bilinear", "mahalanobis", "rbf"]
 SIGMA, MARGIN, ALPHA = 0.4, 0.05, 0.01

@@ -8,12 +8,13 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn import KNCA
 from similearn._kernels.simd import aligned_zeros
 from similearn._utils.parallel import Workers
 from similearn.learners.mahalanobis._stochastic import NeighbourObjective
 from similearn.optim.vote import MAX_VOTERS, vote_chances
-from support.data import accuracy, overlapping, planted
+from support.data import accuracy, overlapping
 from support.oracles import nca_objective, numeric_gradient, squared_distances
 
 PRECISIONS = [(np.float64, 1e-10), (np.float32, 2e-5)]

@@ -5,11 +5,12 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_wine
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn._utils.parallel import Workers
 from similearn.learners.mahalanobis import _impostors, _lmnn_problem
 from similearn.learners.mahalanobis._lmnn_solver import solve
 from similearn.search.targets import find_targets
-from support.data import accuracy, overlapping, planted
+from support.data import accuracy, overlapping
 from support.oracles import lmnn_objective, numeric_gradient, target_pairs
 
 

@@ -9,8 +9,9 @@ from scipy.optimize import approx_fprime
 from sklearn.linear_model import LogisticRegression
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn import LowRankBilinear
-from support.data import fitted_accuracy, planted
+from support.data import fitted_accuracy
 
 EXACT = {"scale": None, "tol": 1e-13, "max_iter": 5000}
 

@@ -9,10 +9,11 @@ from scipy.spatial.distance import cdist
 
 import similearn as sl
 from benchmarks.highdim import planted_words
+from benchmarks.planted_items import planted
 from similearn import LowRankITML
 from similearn.metrics import DiagonalPlusLowRank, Mahalanobis
 from similearn.search.index import ReferenceIndex
-from support.data import overlapping, planted
+from support.data import overlapping
 
 WHOLE = "identity_plus_low_rank"
 FORMS = ["low_rank", WHOLE]

@@ -10,10 +10,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn._utils.parallel import Workers
 from similearn.learners.mahalanobis._stochastic import NeighbourObjective
 from similearn.optim.softmax import softmax_agreement
-from support.data import accuracy, overlapping, planted
+from support.data import accuracy, overlapping
 from support.oracles import nca_objective, numeric_gradient
 
 

@@ -10,9 +10,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import cross_val_score
 
 import similearn as sl
+from benchmarks.planted_items import planted, planted_views
 from similearn import NRML, MultiviewNRML
 from similearn.metrics import Euclidean, MultiviewMahalanobis
-from support.data import accuracy, overlapping, planted, planted_views
+from support.data import accuracy, overlapping
 from support.oracles import target_pairs
 from support.properties import check_metric
 
@@ -101,7 +102,9 @@ def test_follows_the_published_iteration(seed):
 @pytest.mark.parametrize("q", [2, 3.5])
 def test_multiview_follows_the_published_iteration(q):
     X, pairs = kin(seed=3)
-    model = MultiviewNRML(**PUBLISHED, q=q, max_iter=8, n_iter_no_change=8, tol=1e-9).fit(X, pairs)
+    model = MultiviewNRML(**PUBLISHED, exponent=q, max_iter=8, n_iter_no_change=8, tol=1e-9).fit(
+        X, pairs
+    )
     objectives, directions, weights = zip(*published_iterates(X, 8, q), strict=True)
     best = np.argmax(objectives)
     assert best > 0
@@ -131,7 +134,7 @@ def test_eigen_step_reaches_the_convex_optimum(r):
 def test_view_weights_minimise_and_so_favour_the_weakest_view(q):
     X, pairs = kin()
     X[:, 1] /= 2
-    model = MultiviewNRML(**PUBLISHED, q=q, max_iter=1).fit(X, pairs)
+    model = MultiviewNRML(**PUBLISHED, exponent=q, max_iter=1).fit(X, pairs)
     L = model.components_
     traces = np.array([np.trace(L @ published_scatter(X[:, p], np.eye(5)) @ L.T) for p in range(3)])
     found = minimize(
@@ -291,7 +294,13 @@ def test_similar_pairs_of_equal_rows_still_repulse():
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("q", 1), ("q", np.inf), ("whiten", "no"), ("n_neighbors", 0), ("n_iter_no_change", 0)],
+    [
+        ("exponent", 1),
+        ("exponent", np.inf),
+        ("whiten", "no"),
+        ("n_neighbors", 0),
+        ("n_iter_no_change", 0),
+    ],
 )
 def test_bad_parameters_are_named(name, value):
     with pytest.raises((ValueError, TypeError), match=name):

@@ -11,8 +11,9 @@ from scipy.optimize import minimize
 
 import similearn as sl
 from benchmarks import plain_updates as plain
+from benchmarks.planted_items import planted
 from similearn.learners.online._history import extend_history
-from support.data import accuracy, overlapping, planted
+from support.data import accuracy, overlapping
 
 AS_GIVEN = {"scale": None, "max_iter": 1, "shuffle": False}
 CONTAINERS = pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])

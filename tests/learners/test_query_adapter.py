@@ -12,13 +12,14 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import normalize
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn import QueryAdapter
 from similearn._utils.parallel import Workers
 from similearn.evaluation import QueryKFold, hit_rate_at_k, ndcg
 from similearn.learners.similarity._adapter_problem import Means
 from similearn.learners.similarity._relevance import from_constraints
 from similearn.metrics import DiagonalPlusLowRank, LinearKernel
-from support.data import fitted_accuracy, planted
+from support.data import fitted_accuracy
 
 EXACT = {"scale": None, "tol": 1e-12, "max_iter": 5000}
 

@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn._utils.labels import encode_labels
 from similearn.learners._supervision import mined
 from support.convex import (
@@ -25,11 +26,11 @@ from support.convex import (
     squares,
     tiny,
 )
-from support.data import accuracy, planted
+from support.data import accuracy
 
 EXACT = {"scale": None, "tol": 1e-6, "max_iter": 20_000}
 DOMAINS = np.where(np.arange(14) % 3, 1, -1)
-PENALTIES = ["frobenius", "trace", "l1", "l21", "logdet", "von_neumann", "laplacian", "mmd"]
+PENALTIES = ["squared_frobenius", "trace", "l1", "l21", "logdet", "von_neumann", "laplacian", "mmd"]
 
 
 def penalty_of(name, M, X, y):
@@ -43,7 +44,7 @@ def penalty_of(name, M, X, y):
         return cp.sum(squares(X, np.c_[np.repeat(range(len(X)), 6), neighbours.ravel()], M))
     gap = X[DOMAINS > 0].mean(axis=0) - X[DOMAINS < 0].mean(axis=0)
     return {
-        "frobenius": lambda: cp.sum_squares(M),
+        "squared_frobenius": lambda: cp.sum_squares(M),
         "trace": lambda: cp.trace(M),
         "l1": lambda: cp.sum(cp.abs(M)),
         "l21": lambda: cp.sum(cp.norm(M, 2, axis=1)),
@@ -90,7 +91,7 @@ def test_every_loss_penalty_and_form_reaches_the_optimum(penalty, loss, form):
 
 def test_penalties_add_up():
     X, y = tiny("triplets")
-    alphas = {"frobenius": 2, "l21": 5, "mmd": 10}
+    alphas = {"squared_frobenius": 2, "l21": 5, "mmd": 10}
     model = fit(X, y, penalty=tuple(alphas), alpha=list(alphas.values()))
     check_against_cvxpy(model, X, y, "hinge", alphas)
     assert_allclose(model.alpha_, [2, 5, 10])
@@ -100,8 +101,8 @@ def test_penalties_add_up():
 def test_fixed_threshold_and_margin(signs):
     X, y = tiny("pairs")
     y = y.select(np.isin(y.similar, signs))
-    model = fit(X, y, penalty="frobenius", alpha=2, threshold=4.0, margin=0.3)
-    check_against_cvxpy(model, X, y, "hinge", {"frobenius": 2}, margin=0.3, threshold=4.0)
+    model = fit(X, y, penalty="squared_frobenius", alpha=2, threshold=4.0, margin=0.3)
+    check_against_cvxpy(model, X, y, "hinge", {"squared_frobenius": 2}, margin=0.3, threshold=4.0)
     assert model.threshold_ == 4
 
 
@@ -117,7 +118,7 @@ def test_the_gap_holds_far_from_the_optimum(penalty, form):
     assert early.objective_ - best <= early.residual_ * early.objective_ < 0.5 * best
 
 
-@pytest.mark.parametrize("penalty", ["trace", "frobenius", "l21"])
+@pytest.mark.parametrize("penalty", ["trace", "squared_frobenius", "l21"])
 def test_low_rank_form_finds_an_optimum_that_has_that_rank(penalty):
     X, y = tiny("triplets", d=5, seed=2)
     full = fit(X, y, loss="logistic", penalty=penalty, alpha=20)
@@ -147,9 +148,9 @@ def test_auto_alpha_is_reported_in_the_units_of_x(penalty):
 
 def test_scale_auto_is_the_same_problem_on_standardised_columns():
     X, y = tiny("triplets", seed=1)
-    auto = fit(X, y, penalty="frobenius", alpha=3, scale="auto")
+    auto = fit(X, y, penalty="squared_frobenius", alpha=3, scale="auto")
     assert auto.objective_ == pytest.approx(
-        fit(scale(X), y, penalty="frobenius", alpha=3).objective_
+        fit(scale(X), y, penalty="squared_frobenius", alpha=3).objective_
     )
 
 
@@ -298,8 +299,8 @@ def test_bad_domains_are_explained(penalty, domains, message):
 @pytest.mark.parametrize(
     ("learner", "penalty", "form"),
     [
-        (sl.SchultzJoachims(), "frobenius", "full"),
-        (sl.SchultzJoachims(form="diagonal"), "frobenius", "diagonal"),
+        (sl.SchultzJoachims(), "squared_frobenius", "full"),
+        (sl.SchultzJoachims(form="diagonal"), "squared_frobenius", "diagonal"),
         (sl.SML(), "trace", "full"),
         (sl.SML(penalty="l21"), "l21", "full"),
     ],
@@ -346,7 +347,7 @@ def test_rosales_fung_solves_the_linear_programme(seed):
     assert best > 1.001 * minimum(objective(matrix_variable(4)))  # The restriction matters.
 
 
-@pytest.mark.parametrize("penalty", ["logdet", "frobenius", "trace"])
+@pytest.mark.parametrize("penalty", ["logdet", "squared_frobenius", "trace"])
 def test_ldml_reaches_its_optimum(penalty):
     X, y = tiny("pairs")
     model = sl.LDML(penalty=penalty, alpha=0.5, **EXACT).fit(X, y)

@@ -15,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn import RegularizedPairMetric
 from similearn._utils.parallel import Workers
 from similearn.metrics import LinearKernel, Metric, PolynomialKernel, RBFKernel
@@ -25,7 +26,7 @@ from similearn.optim.penalties import FrobeniusNorm
 from similearn.optim.terms import inner
 from similearn.optim.unconstrained import SplitEntries, SquaredEntries
 from support.convex import assert_optimal, minimum
-from support.data import accuracy, overlapping, planted
+from support.data import accuracy, overlapping
 from support.norms import NORMS, penalty
 from support.oracles import numeric_gradient, squared_distances
 
@@ -60,7 +61,7 @@ def listed(X, y, form, tuples, margin, threshold):
 def objective(model, X, y, M):
     offsets, matrices = listed(X, y, model.form, model.tuples, model.margin, model.threshold)
     risk = cp.mean(cp.pos(offsets + matrices @ cp.vec(M, order="C")))
-    return risk + model.alpha * penalty(model.norm, M)
+    return risk + model.alpha * penalty(model.penalty, M)
 
 
 def optimum(model, X, y):
@@ -77,7 +78,7 @@ def precise(**settings):
 @pytest.mark.parametrize("norm", NORMS)
 def test_reaches_the_optimum(norm, form, tuples):
     X, y = tiny()
-    model = precise(norm=norm, form=form, tuples=tuples).fit(X, y)
+    model = precise(penalty=norm, form=form, tuples=tuples).fit(X, y)
     M, best = cp.Constant(model.metric_.matrix()), optimum(model, X, y)
     assert_optimal(model, objective(model, X, y, M).value, best, tolerance=5e-5)
     assert model.norm_ > 0.01
@@ -98,7 +99,7 @@ def test_kernel_form_reaches_the_optimum_in_the_feature_space(norm, form, tuples
     X = X[:, :2]
     (u, v), root = X.T, np.sqrt(2)
     features = np.c_[u**2, v**2, root * u * v, root * u, root * v, np.ones(len(X))]
-    model = precise(norm=norm, form=form, tuples=tuples, kernel=PolynomialKernel(), tol=1e-4)
+    model = precise(penalty=norm, form=form, tuples=tuples, kernel=PolynomialKernel(), tol=1e-4)
     assert model.fit(X, y).exact_kernel_
     assert_optimal(model, model.objective_, optimum(model, features, y), tolerance=1e-4)
 
@@ -210,7 +211,7 @@ def test_the_norm_is_within_its_a_priori_bound(norm, form, tuples):
     X, y = np.array([[1.0], [1.0], [-1.0], [-1.0]]), np.array([0, 0, 1, 1])
     shares, threshold = [], 2.0 if form == "mahalanobis" else 0.0
     for alpha in (0.3, 0.9, 1.9, 3.9, 8.0):
-        model = RegularizedPairMetric(norm=norm, form=form, tuples=tuples, alpha=alpha)
+        model = RegularizedPairMetric(penalty=norm, form=form, tuples=tuples, alpha=alpha)
         model.set_params(threshold=threshold)
         with warnings.catch_warnings(action="ignore", category=sl.DataWarning):
             model.fit(X, y)
@@ -238,7 +239,7 @@ def test_rows_are_shortened_to_the_radius_and_not_divided(kernel):
 @pytest.mark.parametrize("norm", ["squared_frobenius", "trace"])
 def test_auto_follows_the_declared_radius_and_never_the_sample(norm):
     X, y = planted()
-    model = RegularizedPairMetric(norm=norm, radius=15.0)
+    model = RegularizedPairMetric(penalty=norm, radius=15.0)
     expected, alpha = model.fit(X, y).metric_.pairwise(X), model.alpha_
     assert model.fit(X / 2, y).alpha_ == alpha
     for unit in (1e-6, 1e6):
@@ -288,7 +289,7 @@ def test_learns_at_its_defaults_on_any_number_of_threads(form, tuples):
 def test_sparse_norms_drop_exactly_the_features_that_the_optimum_drops(norm, form):
     X, y = planted(n=24, n_classes=2, oblique=False)
     X /= X.std(axis=0)
-    model = precise(norm=norm, form=form, alpha=0.6 if form == "mahalanobis" else 0.15).fit(X, y)
+    model = precise(penalty=norm, form=form, alpha=0.6 if form == "mahalanobis" else 0.15).fit(X, y)
     M = cp.Variable((6, 6), PSD=form == "mahalanobis")
     minimum(objective(model, X, y, M))
     is_kept = abs(M.value).max(axis=0) > 1e-6
@@ -300,7 +301,7 @@ def test_sparse_norms_drop_exactly_the_features_that_the_optimum_drops(norm, for
 @pytest.mark.parametrize("norm", NORMS)
 def test_a_collapse_warns(norm, form):
     with pytest.warns(sl.DataWarning, match="collapsed to zero"):
-        model = RegularizedPairMetric(norm=norm, form=form, alpha=1e14).fit(*tiny())
+        model = RegularizedPairMetric(penalty=norm, form=form, alpha=1e14).fit(*tiny())
     assert model.norm_ < 1e-12
 
 
@@ -334,7 +335,7 @@ def test_memory_is_linear_in_the_rows(tuples):
 def test_wide_rows_are_refused_under_a_norm_that_needs_the_features(norm, monkeypatch):
     monkeypatch.setenv("SIMILEARN_MEMORY_LIMIT", "4e9")
     with pytest.raises(MemoryError, match=r"20000 x 20000.*Frobenius"):
-        RegularizedPairMetric(norm=norm).fit(*overlapping(n=9, d=20_000))
+        RegularizedPairMetric(penalty=norm).fit(*overlapping(n=9, d=20_000))
 
 
 def test_a_similarity_refuses_rows_that_are_all_but_parallel():
@@ -346,11 +347,11 @@ def test_a_similarity_refuses_rows_that_are_all_but_parallel():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"norm": "l2"}, "norm"),
+        ({"penalty": "l2"}, "penalty"),
         ({"form": "full"}, "form"),
         ({"tuples": "quadruplets"}, "tuples"),
         ({"kernel": "poly"}, "kernel"),
-        ({"kernel": LinearKernel(), "norm": "l1"}, "depends on the basis"),
+        ({"kernel": LinearKernel(), "penalty": "l1"}, "depends on the basis"),
         ({"landmarks": 0}, "landmarks"),
         ({"alpha": 0}, "alpha"),
         ({"alpha": 1e-200}, "Rescale X"),

@@ -10,9 +10,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn.metrics import FunctionMetric, LinearKernel, PolynomialKernel
 from support.convex import minimum
-from support.data import overlapping, planted
+from support.data import overlapping
 
 
 def book_objective(M, X, signs, reasonable, scored, alpha, margin):
@@ -22,16 +23,16 @@ def book_objective(M, X, signs, reasonable, scored, alpha, margin):
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize(("alpha", "margin"), [(1e-4, 0.1), (0.05, 0.3), (10.0, 1.0)])
-@pytest.mark.parametrize(("share", "hold_out"), [(1.0, False), (0.3, False), (0.3, True)])
-def test_reaches_the_optimum_over_all_matrices(n_classes, alpha, margin, share, hold_out):
+@pytest.mark.parametrize(("share", "disjoint"), [(1.0, False), (0.3, False), (0.3, True)])
+def test_reaches_the_optimum_over_all_matrices(n_classes, alpha, margin, share, disjoint):
     X, y = overlapping(n=30, n_classes=n_classes)
     X /= 4
     model = sl.SLLC(
-        alpha=alpha, margin=margin, reasonable_share=share, hold_out=hold_out, scale=None, tol=1e-7
+        alpha=alpha, margin=margin, reasonable_share=share, disjoint=disjoint, scale=None, tol=1e-7
     )
     reasonable = model.set_params(random_state=0).fit(X, y).reasonable_rows_
     assert len(reasonable) == 30 * share
-    scored = np.setdiff1d(np.arange(30), reasonable if hold_out else [])
+    scored = np.setdiff1d(np.arange(30), reasonable if disjoint else [])
     found, best = [], []
     for c, metric in enumerate(model.metrics_):
         signs, M = np.where(y == c + (n_classes == 2), 1.0, -1.0), metric.pairwise(np.eye(3))
@@ -106,7 +107,7 @@ def test_auto_alpha_ignores_the_rows_under_a_declared_radius():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"hold_out": True}, "reasonable_share"),
+        ({"disjoint": True}, "reasonable_share"),
         ({"reasonable_share": 1.5}, "reasonable_share"),
         ({"kernel": "rbf", "radius": 1.0}, "radius=None"),
         ({"kernel": max}, "FunctionMetric"),

@@ -13,8 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import cross_val_score
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from support.convex import assert_optimal, matrix_variable, minimum, squares, tiny
-from support.data import accuracy, overlapping, planted
+from support.data import accuracy, overlapping
 
 EXACT = {"scale": None, "tol": 1e-6}
 

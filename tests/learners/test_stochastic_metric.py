@@ -11,12 +11,13 @@ from sklearn.base import clone
 from sklearn.datasets import load_wine
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn import StochasticMetric
 from similearn._kernels.stochastic import add_gradient
 from similearn.learners.online._stochastic import Descent, Settings, kernel_points, new_state
 from similearn.learners.online._stream import as_tuples
 from similearn.optim.losses import MARGIN_LOSSES
-from support.data import accuracy, outputs, overlapping, planted
+from support.data import accuracy, outputs, overlapping
 from support.oracles import numeric_gradient
 
 KINDS = pytest.mark.parametrize("kind", ["distance", "similarity"])

@@ -16,10 +16,10 @@ MODELS = [
     sl.LSMD(),
     sl.DeepNCA(),
     sl.DDML(),
-    sl.MultiMetricLMNN(clusters=12),
+    sl.MultiMetricLMNN(n_clusters=12),
     sl.PLML(),
     sl.SCML(form="local"),
-    sl.BregmanKMeans(radius=5),
+    sl.BregmanKMeans(spread=5),
     sl.RFD(n_estimators=30),
 ]
 

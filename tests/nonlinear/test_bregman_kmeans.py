@@ -6,9 +6,9 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn.metrics import BregmanDistance, Mahalanobis
 from support.convex import assert_optimal, minimum, tiny
-from support.data import planted
 from support.oracles import numeric_gradient
 
 
@@ -33,7 +33,7 @@ def test_distance_is_the_sum_of_both_bregman_divergences():
 @pytest.mark.parametrize("alpha", [0.003, 0.1])
 def test_reaches_the_optimum_of_the_quadratic_program(alpha, potential):
     X, y = tiny("pairs")
-    exact = {"scale": None, "whiten": False, "radius": 1, "tol": 1e-6, "max_iter": 20_000}
+    exact = {"scale": None, "whiten": False, "spread": 1, "tol": 1e-6, "max_iter": 20_000}
     model = sl.BregmanKMeans(alpha=alpha, potential=potential, **exact).fit(X, y)
     points = (X - X.mean(axis=0)) / np.linalg.norm(X - X.mean(axis=0), axis=1).max()
     products, (i, j), signs = points @ points.T, y.indices.T, 2.0 * y.similar - 1
@@ -52,7 +52,7 @@ def test_reaches_the_optimum_of_the_quadratic_program(alpha, potential):
 
 def test_similar_pairs_are_whitened_within_the_ball():
     X, y = planted(3000)
-    points = sl.BregmanKMeans(radius=2, landmarks=20, random_state=0).fit(X, y).metric_.features(X)
+    points = sl.BregmanKMeans(spread=2, landmarks=20, random_state=0).fit(X, y).metric_.features(X)
     assert np.linalg.norm(points, axis=1).max() == pytest.approx(2)
     spectrum = np.linalg.eigvalsh(sum(np.cov(points[y == label].T) for label in range(3)))
     assert spectrum[-1] < 2 * spectrum[0]  # In X, the ratio is 100.

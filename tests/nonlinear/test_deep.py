@@ -12,13 +12,14 @@ from sklearn.base import clone
 from sklearn.datasets import load_digits
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn._utils.labels import encode_labels
 from similearn.learners._batches import Batch, epoch
 from similearn.learners._early_stopping import hold_out
 from similearn.learners._networks import Network, convolutional, perceptron
 from similearn.learners.deep._torch import DefaultModule, TorchTrainee
 from similearn.metrics import NetworkMap
-from support.data import overlapping, planted
+from support.data import overlapping
 from support.oracles import nca_objective, numeric_gradient
 
 QUICK = {"max_iter": 3, "validation_fraction": None, "random_state": 0}

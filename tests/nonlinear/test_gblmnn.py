@@ -5,10 +5,11 @@ from sklearn.datasets import make_classification
 from sklearn.tree import DecisionTreeRegressor
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn._utils.parallel import Workers
 from similearn.learners.nonlinear._trees import TreeGrower
 from similearn.metrics import TreeMap
-from support.data import accuracy, overlapping, planted, rings
+from support.data import accuracy, overlapping, rings
 from support.oracles import numeric_gradient, squared_distances, target_pairs
 
 

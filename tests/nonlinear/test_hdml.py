@@ -7,6 +7,7 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn.learners._batches import Batch
 from similearn.learners._networks import Network, perceptron
 from similearn.learners.nonlinear._hashing import (
@@ -16,7 +17,7 @@ from similearn.learners.nonlinear._hashing import (
     relaxed_loss,
 )
 from similearn.metrics import NetworkMap, PackedHamming, SignMap
-from support.data import overlapping, planted, xor
+from support.data import overlapping, xor
 from support.oracles import numeric_gradient
 from support.properties import check_metric
 

@@ -8,6 +8,7 @@ from sklearn.decomposition import KernelPCA
 from sklearn.model_selection import GridSearchCV
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn.metrics import (
     EditKernel,
     FunctionMetric,
@@ -21,7 +22,7 @@ from similearn.metrics import (
     SubsequenceKernel,
 )
 from support.convex import minimum
-from support.data import accuracy, overlapping, planted, rings
+from support.data import accuracy, overlapping, rings
 from support.oracles import target_pairs
 from support.properties import check_metric
 

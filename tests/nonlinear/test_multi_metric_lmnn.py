@@ -5,8 +5,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.frozen import FrozenEstimator
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from support.convex import minimum
-from support.data import overlapping, planted
+from support.data import overlapping
 from support.oracles import target_pairs
 
 
@@ -33,11 +34,11 @@ def logdet(M, prior):
     )
 
 
-@pytest.mark.parametrize(("clusters", "alpha"), [("classes", 0), (2, 0), ("classes", 1.5)])
+@pytest.mark.parametrize(("clusters", "alpha"), [(None, 0), (2, 0), (None, 1.5)])
 def test_reaches_the_convex_optimum(clusters, alpha):
     X, y = overlapping(n=15, d=2)
     settings = {"alpha": alpha, "scale": None, "tol": 1e-6, "n_neighbors": 2}
-    model = sl.MultiMetricLMNN(clusters=clusters, random_state=0, **settings).fit(X, y)
+    model = sl.MultiMetricLMNN(n_clusters=clusters, random_state=0, **settings).fit(X, y)
     own, targets = model.metric_.local_weights(X).argmax(axis=1), target_pairs(X, y, 2)
     euclidean = np.eye(2) / np.mean([np.sum((X[i] - X[j]) ** 2) for i, j in targets])
     single = sl.LMNN(**settings).fit(X, y).metric_.matrix()
@@ -60,7 +61,7 @@ def test_reaches_the_convex_optimum(clusters, alpha):
 @pytest.mark.parametrize("settings", [{}, {"alpha": 0}, {"n_components": 2}, {"n_passes": 2}])
 def test_one_cluster_is_lmnn(settings):
     X, y = overlapping(n=90, d=4)
-    multi = sl.MultiMetricLMNN(clusters=1, tol=1e-6, **settings).fit(X, y)
+    multi = sl.MultiMetricLMNN(n_clusters=1, tol=1e-6, **settings).fit(X, y)
     single = sl.LMNN(tol=1e-6, **settings).fit(X, y)
     assert multi.objective_ == pytest.approx(single.objective_, rel=1e-5)
     assert_allclose(multi.metric_.pairwise(X), single.metric_.pairwise(X), rtol=5e-3)
@@ -88,7 +89,7 @@ def test_references_can_be_added_with_or_without_labels():
 
 def test_labels_are_not_taken_for_clusters():
     X, y = planted()
-    metric = sl.MultiMetricLMNN(clusters=3, random_state=0).fit(X, y).metric_
+    metric = sl.MultiMetricLMNN(n_clusters=3, random_state=0).fit(X, y).metric_
     assert_array_equal(metric.pairwise(X, X, reference_info=y), metric.pairwise(X, X))
 
 

@@ -10,11 +10,12 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn._utils.parallel import Workers
 from similearn.learners.local._local_composition import LocalComposition
 from similearn.optim.comparisons import Comparisons
 from support.convex import assert_optimal, minimum, near_and_far, tiny
-from support.data import accuracy, overlapping, planted
+from support.data import accuracy, overlapping
 from support.oracles import numeric_gradient
 
 EXACT = {"scale": None, "tol": 1e-6, "max_iter": 20_000, "random_state": 0}
@@ -135,7 +136,8 @@ def test_tasks_in_a_pipeline_and_a_search(tmp_path):
         assert search.fit(X, y, sample_task=tasks).best_score_ > 0.6
     sl.save(fitted := search.best_estimator_[0], tmp_path / "model.slm")
     assert_array_equal(
-        sl.load(tmp_path / "model.slm").transform(X, tasks), fitted.transform(X, tasks)
+        sl.load(tmp_path / "model.slm").transform(X, sample_task=tasks),
+        fitted.transform(X, sample_task=tasks),
     )
     with pytest.raises(ValueError, match="needs sample_task"):
         search.best_estimator_.predict(X)

@@ -11,15 +11,15 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn._utils.checkpoint import Checkpoint
 from similearn.learners.online import _stochastic, _stream
 from support.cluster import interrupted_at
-from support.data import planted
 
 X, y = planted(400)
 FITS = {
     "LMNN": (sl.LMNN(n_passes=2), 30),
-    "sampled LMNN": (sl.LMNN(max_anchors=150, n_passes=2), 30),
+    "sampled LMNN": (sl.LMNN(max_samples=150, n_passes=2), 30),
     "NCA": (sl.NCA(), 12),
     "grouped NCA": (sl.NCA(group_size=200), 12),
     "QueryAdapter": (sl.QueryAdapter(n_impostors=2), 12),

@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import similearn as sl
+from benchmarks.planted_items import planted, planted_graphs, planted_strings, planted_trees
 from similearn import distributed
 from similearn._utils.parallel import Workers
 from similearn.distributed import batch, sgd
@@ -22,7 +23,7 @@ from similearn.learners._edits import EMLearner
 from similearn.learners.online._stream import Tuples
 from similearn.search.sampling import sample_pairs, sample_quadruplets, sample_triplets
 from support.cluster import at_step, interrupted_at, local_client, losing_a_worker
-from support.data import accuracy, planted, planted_graphs, planted_strings, planted_trees
+from support.data import accuracy
 
 X, LABELS = planted(600)
 X, LABELS = X[np.argsort(LABELS, kind="stable")], np.sort(LABELS)

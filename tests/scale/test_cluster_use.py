@@ -1,6 +1,8 @@
 """Models on a cluster, Parquet folders, and the command's --scheduler."""
 
 import gc
+import re
+from pathlib import Path
 
 import dask.array as da
 import dask.dataframe as dd
@@ -12,10 +14,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import similearn as sl
+from benchmarks.planted_items import planted, planted_strings
 from similearn import distributed
 from similearn.io.readers import folder as folders
 from support.command import animals, json_of, mistake, random_pairs, rows_of, run
-from support.data import planted, planted_strings
 
 X, LABELS = planted(300)
 FRAME = pd.DataFrame(X, columns=list("abcdef"))
@@ -177,3 +179,14 @@ def test_the_command_explains_mistakes(flag):
     run("fit data.csv --label species --method LMNN -o model.slm")
     assert "name a Parquet folder" in mistake(f"search model.slm data.csv {flag}")
     assert "Cannot read data.csv" in mistake(f"transform model.slm data.csv {flag}")
+
+
+def test_the_manuals_example(client, tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "scale.md").read_text("utf-8")
+    (code,) = re.findall(r"```py\n(.*?)```", page, re.DOTALL)
+    folder = write_folder(FRAME.assign(label=LABELS), tmp_path / "rows")
+    code = code.replace("tcp://scheduler:8786", client.scheduler.address)
+    names = {"queries": FRAME[:4]}
+    exec(code.replace('"rows/"', repr(str(folder))), names)
+    names["client"].close()
+    assert names["rows"][:, 0].tolist() == [0, 1, 2, 3]

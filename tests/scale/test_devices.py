@@ -8,13 +8,14 @@ from scipy import sparse
 from sklearn.base import clone
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn._device import softmax, tensors
 from similearn._kernels.simd import aligned_zeros
 from similearn._utils.labels import label_indicator
 from similearn._utils.parallel import Workers
 from similearn.optim.softmax import softmax_agreement
 from similearn.search.impostors import find_impostors
-from support.data import overlapping, planted
+from support.data import overlapping
 
 X, y = planted(300)
 
@@ -55,7 +56,7 @@ def test_the_scan_finds_the_same_impostors(device, room):
 
 LEARNERS = [
     sl.LMNN(tol=1e-5),
-    sl.LMNN(tol=1e-5, max_anchors=150),
+    sl.LMNN(tol=1e-5, max_samples=150),
     sl.NCA(tol=1e-7, alpha=3.0),
     sl.NCA(tol=1e-7, alpha=3.0, group_size=150),
     sl.QueryAdapter(alpha=1.0, tol=1e-6),

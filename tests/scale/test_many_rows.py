@@ -10,11 +10,12 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn._utils.labels import label_indicator
 from similearn.learners.mahalanobis import _lmnn_sample, _nca_groups, _stochastic
 from similearn.search import top
 from similearn.search.sampling import repeatable_generator
-from support.data import accuracy, overlapping, planted
+from support.data import accuracy, overlapping
 
 
 def mapped(array, folder):
@@ -27,7 +28,7 @@ def test_sampled_lmnn_minimises_the_sum_over_its_anchors(monkeypatch):
     monkeypatch.setattr(_lmnn_sample, "ENOUGH_VIOLATORS", 10**6)
     X, y = overlapping(400)
     X, y = X[np.argsort(y, kind="stable")], np.sort(y)
-    model = sl.LMNN(max_anchors=100, alpha=0, scale=None, tol=1e-6, random_state=3).fit(X, y)
+    model = sl.LMNN(max_samples=100, alpha=0, scale=None, tol=1e-6, random_state=3).fit(X, y)
     anchors = np.flatnonzero(repeatable_generator(3).permutation(400) < 100)
     plain = np.where(y[anchors, None] == y, cdist(X[anchors], X), np.inf)
     targets = np.argsort(plain)[:, 1:4]
@@ -46,7 +47,7 @@ def test_sampled_lmnn_minimises_the_sum_over_its_anchors(monkeypatch):
 
 def test_sampled_candidates_estimate_the_whole_objective():
     X, y = overlapping(3000)
-    exact, sampled = (sl.LMNN(max_anchors=count, alpha=1.0).fit(X, y) for count in (None, 1000))
+    exact, sampled = (sl.LMNN(max_samples=count, alpha=1.0).fit(X, y) for count in (None, 1000))
     assert sampled.objective_ == pytest.approx(exact.objective_, rel=0.1)
     assert_allclose(sampled.feature_weights_, exact.feature_weights_, rtol=0.3)
 
@@ -68,7 +69,7 @@ def test_grouped_nca_maximises_the_sum_over_its_groups(monkeypatch):
     assert total > 0.97 * len(X)
 
 
-@pytest.mark.parametrize("learner", [sl.LMNN(max_anchors=700), sl.NCA(group_size=300)], ids=repr)
+@pytest.mark.parametrize("learner", [sl.LMNN(max_samples=700), sl.NCA(group_size=300)], ids=repr)
 @pytest.mark.parametrize("n_classes", [3, 300])
 def test_a_sampled_fit_learns_and_repeats(learner, n_classes, tmp_path):
     rng, y = np.random.default_rng(0), np.arange(1800) % n_classes
@@ -107,11 +108,11 @@ def test_the_defaults_are_exact_up_to_the_documented_size():
 
 @pytest.mark.parametrize(
     "learner",
-    [sl.LMNN(max_anchors=5), sl.NCA(group_size="all"), sl.LMNN(n_passes="many")],
+    [sl.LMNN(max_samples=5), sl.NCA(group_size="all"), sl.LMNN(n_passes="many")],
     ids=repr,
 )
 def test_a_bad_size_is_explained(learner):
-    with pytest.raises(ValueError, match=r"max_anchors|group_size|n_passes"):
+    with pytest.raises(ValueError, match=r"max_samples|group_size|n_passes"):
         learner.fit(*planted())
 
 
@@ -128,7 +129,7 @@ def peak_bytes(work):
 @pytest.mark.parametrize(
     ("learner", "copies"),
     [
-        (sl.LMNN(max_anchors=500, max_iter=3, n_passes=1), 10),  # Every row becomes a candidate.
+        (sl.LMNN(max_samples=500, max_iter=3, n_passes=1), 10),  # Every row becomes a candidate.
         (sl.NCA(group_size=500, max_iter=1), 6),
         (sl.StochasticMetric(n_constraints=1000, max_iter=1), 3),
     ],

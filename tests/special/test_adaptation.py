@@ -5,9 +5,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics.pairwise import rbf_kernel
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn.metrics import Euclidean, RBFKernel
 from support.convex import LOSSES, assert_optimal, excess, matrix_variable, minimum, squares, tiny
-from support.data import accuracy, overlapping, planted
+from support.data import accuracy, overlapping
 
 
 def hinges(values, is_similar, weights):
@@ -124,7 +125,13 @@ def test_mistakes_with_domains(cls):
 
 def test_cdml_reaches_the_optimum_of_the_weighted_problem():
     (X, y), importances = tiny("pairs"), np.geomspace(0.2, 5, 14)
-    settings = {"penalty": "frobenius", "alpha": 1.0, "threshold": 3.0, "scale": None, "tol": 1e-7}
+    settings = {
+        "penalty": "squared_frobenius",
+        "alpha": 1.0,
+        "threshold": 3.0,
+        "scale": None,
+        "tol": 1e-7,
+    }
     model = sl.CDML(sl.RegularizedMahalanobis(**settings)).fit(X, y, importances=importances)
     weights, M = y.weights * importances[y.indices].prod(axis=1), matrix_variable(3)
     best = minimum(weights @ cp.pos(excess(X, y, M, threshold=3)) + cp.sum_squares(M))

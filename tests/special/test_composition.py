@@ -9,7 +9,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import similearn as sl
-from support.data import items_for, make
+from benchmarks.planted_items import items_for
+from support.data import make
 
 FAMILIES = ("multitask", "ranking", "semisupervised", "adaptation", "histogram")
 RECORDS = [record for record in sl.catalog() if record.family in FAMILIES]

@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 import similearn as sl
+from benchmarks.planted_items import planted_histograms
 from similearn._utils.labels import encode_labels
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import watching
@@ -18,7 +19,7 @@ from similearn.learners.histogram._chi2_problem import ChiSquaredProblem
 from similearn.learners.histogram._metric_cone import MetricProjection
 from similearn.metrics import ChiSquared, EarthMovers, SimplexMap
 from support.convex import minimum
-from support.data import accuracy, planted_histograms
+from support.data import accuracy
 from support.oracles import numeric_gradient
 from support.properties import check_metric
 

@@ -5,13 +5,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn._utils.labels import encode_labels
 from similearn._utils.parallel import Workers
 from similearn.learners.multitask._problem import Task
 from similearn.learners.multitask.mlcs import _CommonSubspace
 from similearn.search.targets import find_targets
 from support.convex import matrix_variable, minimum, squares
-from support.data import accuracy, overlapping, planted
+from support.data import accuracy, overlapping
 from support.oracles import lmnn_objective, numeric_gradient, target_pairs
 
 EXACT = {"scale": None, "n_neighbors": 2, "tol": 1e-7, "max_iter": 20_000}
@@ -39,7 +40,7 @@ def assert_reaches(model, best):
 @pytest.mark.parametrize(("alpha", "couplings"), [(1.0, (0.5, 3.0)), (0.1, (1.0, 1.0))])
 def test_multi_task_lmnn_reaches_the_convex_optimum(alpha, couplings):
     (X, y, tasks), coupling = tiny_tasks(), dict(zip("ab", couplings, strict=True))
-    model = sl.MultiTaskLMNN(alpha=alpha, coupling=coupling, **EXACT).fit(X, y, tasks)
+    model = sl.MultiTaskLMNN(alpha=alpha, coupling=coupling, **EXACT).fit(X, y, sample_task=tasks)
     shared, own = matrix_variable(3), {name: matrix_variable(3) for name in "ab"}
     total = alpha * cp.sum_squares(shared - np.eye(3))
     for name, M in own.items():
@@ -53,7 +54,7 @@ def test_multi_task_lmnn_reaches_the_convex_optimum(alpha, couplings):
 
 def test_tight_coupling_is_pooled_lmnn_drawn_to_the_identity():
     X, y, tasks = tiny_tasks()
-    model = sl.MultiTaskLMNN(alpha=0.5, coupling=1e7, **EXACT).fit(X, y, tasks)
+    model = sl.MultiTaskLMNN(alpha=0.5, coupling=1e7, **EXACT).fit(X, y, sample_task=tasks)
     M = matrix_variable(3)
     pooled = sum(lmnn_terms(X[tasks == name], y[tasks == name], M) for name in "ab")
     assert model.objective_ == pytest.approx(
@@ -66,7 +67,7 @@ def test_tight_coupling_is_pooled_lmnn_drawn_to_the_identity():
 def test_a_fixed_shared_metric_leaves_separate_problems_above_the_identity():
     X, y, tasks = tiny_tasks()
     X = X / 4  # So that the margin asks for more than the identity.
-    model = sl.MultiTaskLMNN(alpha=1e6, coupling=1e-8, **EXACT).fit(X, y, tasks)
+    model = sl.MultiTaskLMNN(alpha=1e6, coupling=1e-8, **EXACT).fit(X, y, sample_task=tasks)
     assert_allclose(model.metric_.matrix(), np.eye(3), atol=1e-4)
     total = 0
     for name in "ab":
@@ -85,7 +86,7 @@ def von_neumann(A, B):
 def test_gpml_reaches_the_convex_optimum():
     X, y, tasks = tiny_tasks()
     X = X[:, :2]
-    model = sl.GPML(alpha=2.0, coupling={"a": 0.5, "b": 3.0}, **EXACT).fit(X, y, tasks)
+    model = sl.GPML(alpha=2.0, coupling={"a": 0.5, "b": 3.0}, **EXACT).fit(X, y, sample_task=tasks)
     shared, own = matrix_variable(2), {name: matrix_variable(2) for name in "ab"}
     total = 2 * (cp.trace(shared) - cp.log_det(shared) - 2)
     for (name, M), gamma in zip(own.items(), (1.0, 6.0), strict=True):
@@ -126,7 +127,7 @@ def test_mlcs_objective_and_gradient(alpha):
 
 def test_unpenalised_mlcs_at_full_rank_is_separate_lmnn():
     X, y, tasks = tiny_tasks()
-    model = sl.MLCS(alpha=0, **EXACT).fit(X, y, tasks)
+    model = sl.MLCS(alpha=0, **EXACT).fit(X, y, sample_task=tasks)
     best = [minimum(lmnn_terms(X[tasks == n], y[tasks == n], matrix_variable(3))) for n in "ab"]
     assert model.objective_ == pytest.approx(sum(best), rel=1e-3)
 
@@ -150,7 +151,7 @@ def mean_accuracy(metric_of, train, test):
 @pytest.mark.parametrize("cls", LEARNERS)
 def test_sharing_beats_separate_and_pooled_lmnn(cls):
     (X, y, tasks), test = (train := related_tasks(10)), related_tasks(100, seed=1)
-    model, pooled = cls().fit(X, y, tasks), sl.LMNN().fit(X, y).metric_
+    model, pooled = cls().fit(X, y, sample_task=tasks), sl.LMNN().fit(X, y).metric_
     separate = mean_accuracy(lambda t: sl.LMNN(), train, test)
     rivals = separate, mean_accuracy(lambda t: pooled, train, test)
     assert mean_accuracy(model.metrics_.get, train, test) > max(rivals) + 0.03
@@ -171,7 +172,7 @@ def test_tasks_are_transformed_scored_and_saved(cls, tmp_path):
         assert_allclose(images[tasks == task], metric.transform(X[tasks == task]))
     assert model.score(X, y, sample_task=tasks) > 0.9
     sl.save(model, tmp_path / "model.slm")
-    assert_array_equal(sl.load(tmp_path / "model.slm").transform(X, tasks), images)
+    assert_array_equal(sl.load(tmp_path / "model.slm").transform(X, sample_task=tasks), images)
     with pytest.raises(ValueError, match="needs sample_task"):
         model.transform(X)
     assert not hasattr(model.fit(X, y), "metrics_")
@@ -232,7 +233,7 @@ def test_tml_takes_the_useful_source_from_a_file(tmp_path):
 
 def test_tml_sources_of_every_kind():
     X, y, tasks = related_tasks(12, n_tasks=3)
-    several = sl.GPML().fit(X, y, tasks)
+    several = sl.GPML().fit(X, y, sample_task=tasks)
     assert len(sl.TML(sources=[several]).fit(X[:12], y[:12]).source_weights_) == 3
     for sources, error, message in [
         ([np.eye(3)], ValueError, "for 3 features"),

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import null_space
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn._utils.labels import encode_labels
 from similearn._utils.parallel import Workers
 from similearn.evaluation import mean_average_precision
@@ -15,7 +16,7 @@ from similearn.learners.ranking._lists import from_labels, from_pairs
 from similearn.learners.ranking._structured_loss import MEASURES, RankingLoss
 from similearn.optim.forms import FactorForm
 from support.convex import assert_optimal, matrix_variable, minimum, squares
-from support.data import overlapping, planted
+from support.data import overlapping
 from support.oracles import squared_distances
 
 K = 3

@@ -11,9 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 import similearn as sl
+from benchmarks.planted_items import planted
 from similearn._utils.progress import watching
 from support.convex import matrix_variable, minimum, squares, tiny
-from support.data import overlapping, planted
+from support.data import overlapping
 from support.oracles import squared_distances
 
 GIVEN = {"alpha": 2.0, "smoothness": 0.3, "dissimilar_weight": 0.02, "n_graph_neighbors": 2}

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from benchmarks import adaptation, histograms, multitask, ranking, semisupervised
+from benchmarks.planted_items import planted, planted_histograms
 from benchmarks.tuning import draw_by_class, paired_cell
-from support.data import planted, planted_histograms
 
 
 def save(folder, name, **arrays):

@@ -65,7 +65,7 @@ def test_equal_classes_give_one_half():
         metric.operations, metric.scores[[0, 0]], metric.transitions[[0, 0]]
     )
     texts = [*TEXTS, "ab" * 600]
-    assert_array_equal(learner.predict_proba(texts, texts[::-1]), 0.5)
+    assert_array_equal(learner.match_probability(texts, texts[::-1]), 0.5)
 
 
 @pytest.mark.filterwarnings("ignore:.*contradictory:similearn.DataWarning")
@@ -115,7 +115,7 @@ def test_reaches_the_optimum_of_the_enumerated_objective():
     crf = sl.EditCRF(alpha=alpha, tol=1e-10).fit(*sl.stack_pairs(left, right, similar))
     assert crf.objective_ == pytest.approx(best.fun, rel=1e-6)
     expected = expit(log_odds(best.x.reshape(prior.shape)))
-    assert_allclose(crf.predict_proba(left, right), np.c_[1 - expected, expected], atol=2e-3)
+    assert_allclose(crf.match_probability(left, right), expected, atol=2e-3)
 
 
 def test_negative_pairs_teach_which_edits_matter():
@@ -134,7 +134,7 @@ def test_negative_pairs_teach_which_edits_matter():
         return left, right, similar
 
     crf, (left, right, similar) = sl.EditCRF().fit(*sl.stack_pairs(*pairs(0))), pairs(1)
-    assert_array_equal(crf.predict(left, right), similar)
+    assert_array_equal(crf.match_probability(left, right) > 0.5, similar)
     assert crf.cost_table().loc["a", "b"] < crf.cost_table().loc["0", "1"]
 
 
@@ -143,7 +143,7 @@ def test_probabilities_are_calibrated():
     left, right, similar = noisy_pairs(3000, 2)
     crf = sl.EditCRF(alpha=0.1).fit(*sl.stack_pairs(left, right, similar))
     left, right, similar = noisy_pairs(3000, 3)
-    predicted = crf.predict_proba(left, right)[:, 1]
+    predicted = crf.match_probability(left, right)
     for chosen in (predicted < 0.5, predicted >= 0.5):
         assert predicted[chosen].mean() == pytest.approx(similar[chosen].mean(), abs=0.03)
     assert similar[predicted >= 0.5].mean() > 0.85

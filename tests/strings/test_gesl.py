@@ -9,11 +9,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 
 import similearn as sl
+from benchmarks.planted_items import planted_strings
 from similearn._utils.labels import encode_labels
 from similearn.learners.strings._extreme_pairs import extreme_pairs
 from similearn.learners.strings.gesl import GESL
 from similearn.metrics import Levenshtein
-from support.data import planted_strings
 from support.scripts import script_counts
 
 SYMBOLS = ["", *"abcd"]
@@ -61,7 +61,7 @@ def test_reaches_the_optimum_of_cvxpy(given, alpha, margin, symmetric):
         weights = np.random.default_rng(0).uniform(0.1, 3, 26)
         pairs = sl.Pairs(pairs.indices[::7], pairs.similar[::7], n_samples=14, weights=weights)
     settings = {"alpha": alpha, "margin": margin, "symmetric": symmetric}
-    model = GESL(pairs="all", tol=1e-5, **settings).fit(X, pairs if given else y)
+    model = GESL(pairing="all", tol=1e-5, **settings).fit(X, pairs if given else y)
     optimum, C, _, seen = book_optimum(X, pairs, **settings)
     assert model.objective_ == pytest.approx(optimum, rel=1e-5, abs=1e-10)
     assert 0 <= model.duality_gap_ <= 1e-5 * model.objective_
@@ -82,7 +82,7 @@ def test_reaches_the_optimum_of_cvxpy(given, alpha, margin, symmetric):
 def test_the_gap_of_an_early_stop_is_honest(max_iter):
     X, y = overlapping_strings()
     with pytest.warns(ConvergenceWarning):
-        model = GESL(alpha=0.1, margin=0.3, pairs="all", max_iter=max_iter).fit(X, y)
+        model = GESL(alpha=0.1, margin=0.3, pairing="all", max_iter=max_iter).fit(X, y)
     optimum = book_optimum(X, all_pairs(y), 0.1, 0.3, False)[0]
     assert model.objective_ - model.duality_gap_ <= optimum < model.objective_
 
@@ -175,7 +175,7 @@ def test_collapse_is_reported():
 
 @pytest.mark.parametrize(
     "setting",
-    [{"pairs": "mined"}, {"alpha": 0}, {"n_candidates": 1}, {"max_length": 0}, {"symmetric": 2}],
+    [{"pairing": "mined"}, {"alpha": 0}, {"n_candidates": 1}, {"max_length": 0}, {"symmetric": 2}],
 )
 def test_bad_parameters_are_named(setting):
     with pytest.raises((TypeError, ValueError), match=next(iter(setting))):
@@ -185,4 +185,4 @@ def test_bad_parameters_are_named(setting):
 def test_too_many_pairs_are_refused(monkeypatch):
     monkeypatch.setenv("SIMILEARN_MEMORY_LIMIT", "1e6")
     with pytest.raises(MemoryError, match=r"All pairs of 150 items.*neighbors"):
-        GESL(pairs="all").fit(*planted_strings())
+        GESL(pairing="all").fit(*planted_strings())

@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import gumbel_r
 
 import similearn as sl
+from benchmarks.planted_items import planted_strings
 from similearn._utils.parallel import Workers
 from similearn.learners.strings.saigo import SaigoAlignment
 from similearn.metrics import LocalAlignmentKernel, SmithWaterman
-from support.data import planted_strings
 
 AMINO_ACIDS = list("ACDEFGHIKLMNPQRSTVWY")
 
@@ -145,7 +145,7 @@ def test_long_strings_are_cut_around_what_they_share():
     assert panels.references.lengths.max() == 20
 
 
-@pytest.mark.parametrize("name", ["t", "database_size", "n_queries", "window"])
+@pytest.mark.parametrize("name", ["t", "database_size", "max_samples", "window"])
 def test_bad_parameters(name):
     with pytest.raises(ValueError, match=f"{name} == 0"):
         SaigoAlignment(**{name: 0}).fit(*planted_strings(n=12))

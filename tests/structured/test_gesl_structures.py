@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import similearn as sl
+from benchmarks.planted_items import planted_graphs, planted_strings, planted_trees
 from similearn.metrics import GraphEditDistance, MappingDistance, Selkow, ZhangShasha
-from support.data import planted_graphs, planted_strings, planted_trees
 from support.structures import chain, label_edits, random_graph, random_tree
 
 BASES = [ZhangShasha(), Selkow(), GraphEditDistance(), GraphEditDistance(method="assignment")]
@@ -41,7 +41,7 @@ def features(base, x, y):
 @pytest.mark.parametrize("base", BASES, ids=["zhang-shasha", "selkow", "exact", "assignment"])
 def test_reaches_the_optimum_of_the_quadratic_programme(base, symmetric):
     X = items_for(base, 12)
-    settings = {"alpha": 0.01, "margin": 0.3, "pairs": "all", "tol": 1e-6}
+    settings = {"alpha": 0.01, "margin": 0.3, "pairing": "all", "tol": 1e-6}
     learner = sl.GESL(base=base, symmetric=symmetric, **settings).fit(X, np.arange(12) % 2)
     pairs = [(i, j) for i in range(12) for j in range(12) if i != j]
     rows = [features(base, X[i], X[j]) for i, j in pairs]
@@ -85,7 +85,7 @@ def test_a_linear_classifier_and_a_certificate(planted):
     assert model.score(*test) > 0.9
     assert sl.certify(model, *test).bound < 0.25
     with pytest.raises(ValueError, match="certify"):
-        sl.bounds.uniform(sl.GESL(pairs="all").fit(X, y), X, y)
+        sl.bounds.uniform(sl.GESL(pairing="all").fit(X, y), X, y)
 
 
 def test_settings_that_do_not_fit_the_items():

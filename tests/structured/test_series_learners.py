@@ -9,12 +9,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GridSearchCV
 
 import similearn as sl
+from benchmarks.planted_items import planted_performances, planted_series, true_alignments
 from similearn._kernels.series.path import AREA, HAMMING
 from similearn.evaluation import alignment_error
 from similearn.evaluation.alignment import as_path, column_ranges
 from similearn.metrics import DTW
 from similearn.metrics.series.warping import best_path, shape_of
-from support.data import accuracy, planted_performances, planted_series, true_alignments
+from support.data import accuracy
 from support.structures import warping_paths
 
 

@@ -11,10 +11,10 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 import similearn as sl
+from benchmarks.planted_items import planted_trees
 from similearn._utils.parallel import Workers
 from similearn.metrics import StochasticSelkow, StochasticZhangShasha, ZhangShasha
 from similearn.metrics.strings.operations import EditTable, Operations
-from support.data import planted_trees
 from support.structures import (
     chain,
     encode_forests,

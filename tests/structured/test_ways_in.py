@@ -9,9 +9,10 @@ import pytest
 
 import similearn as sl
 from benchmarks import series, structured_speed, structures
+from benchmarks.planted_items import planted_graphs, planted_series, planted_trees
 from similearn.tasks.auto.plain import input_kind
 from support.command import attempt
-from support.data import accuracy, planted_graphs, planted_series, planted_trees
+from support.data import accuracy
 
 
 def ragged_series(n, seed=0):

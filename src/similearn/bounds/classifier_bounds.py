@@ -53,7 +53,7 @@ def sllc(
         The chance that the bound fails.
     method : {"uniform", "stability"}, default="uniform"
         "uniform" uses the fitted ‖Mμ‖, and is nearly always tighter. "stability" needs a model
-        with `hold_out=True`, and checks that X and y are what it was fitted on.
+        with `disjoint=True`, and checks that X and y are what it was fitted on.
     loss : {"ramp", "hinge"}, default="ramp"
         "ramp" bounds the error rate, and "hinge" the hinge risk.
     n_settings : int, default=1
@@ -76,10 +76,10 @@ def sllc(
         )
         return _certificate(fitted, parts, _margins(fitted), loss, delta)
 
-    if not model.hold_out:
+    if not model.disjoint:
         raise ValueError(
             "Stability fails when the reasonable points are part of the sample. Fit with "
-            "hold_out=True and a reasonable_share below 1, or use method='uniform'."
+            "disjoint=True and a reasonable_share below 1, or use method='uniform'."
         )
     scored = np.flatnonzero(~np.isin(fitted.sample.rows, model.reasonable_rows_))
     margins, gap = _margins(fitted)[:, scored], max(model.duality_gap_, 0.0)
@@ -163,10 +163,10 @@ def rademacher(
     model, items = fitted.model, fitted.sample.items
     points, radius = model.metrics_[0].features(items), _radius(fitted, items)
     theorem = RademacherBound(
-        max_norm=minimiser_norm(1.0, model.alpha_, model.norm),
+        max_norm=minimiser_norm(1.0, model.alpha_, model.penalty),
         margin=model.margin,
         of=of,
-        norm=model.norm,
+        norm=model.penalty,
         n_features=points.shape[1],
         radius=radius,
         max_entry=None if model.radius else _radius(fitted, items, entries=True),

@@ -38,7 +38,7 @@ def gesl_uniform(fitted: Fitted, delta: float) -> Certificate:
     if not model.all_pairs_:
         raise ValueError(
             "bounds.uniform is stated for GESL on all pairs, not for mined or listed ones. Fit it "
-            "on labels with pairs='all', or use similearn.certify on held-out items."
+            "on labels with pairing='all', or use similearn.certify on held-out items."
         )
     sample.labels.require_contrast()
     length = model.max_length or max(1, *map(len, check_strings(sample.items)))

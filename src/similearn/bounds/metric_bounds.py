@@ -50,7 +50,7 @@ def stability(
     fitted = Fitted.of(model, X, y, "stability", (RegularizedPairMetric,), n_settings)
     model = fitted.model
     obstacles = {
-        f"norm={model.norm!r} is not strongly convex": model.norm != "squared_frobenius",
+        f"penalty={model.penalty!r} is not strongly convex": model.penalty != "squared_frobenius",
         "the mean over admissible triplets has a divisor that depends on the sample": (
             model.tuples != "pairs"
         ),
@@ -78,8 +78,8 @@ def uniform(
     Parameters
     ----------
     model : fitted RegularizedPairMetric or GESL
-        Of any norm, form, tuples and kernel, converged or not. GESL needs `pairs="all"`, and for a
-        certificate a declared `max_length`.
+        Of any penalty, form, tuples and kernel, converged or not. GESL needs `pairing="all"`, and
+        for a certificate a declared `max_length`.
     X, y : items and labels
         The training sample.
     delta, n_settings
@@ -93,7 +93,7 @@ def uniform(
     if isinstance(fitted.model, GESL):
         return gesl_uniform(fitted, delta)
     fit = PairMetric(fitted)
-    prior = fit.loss.max_norm(fit.fitted.model.alpha_, fit.fitted.model.norm)
+    prior = fit.loss.max_norm(fit.fitted.model.alpha_, fit.fitted.model.penalty)
     norm = float(np.linalg.norm(fit.matrix))
     theorem = at_fitted_norm(fit.loss.uniform, norm, prior, len(fit.sample), check_delta(delta))
     return fit.certificate(theorem, delta)

@@ -12,11 +12,12 @@ from similearn._utils.typing import Array, Items
 from similearn.constraints import Constraints
 from similearn.io.readers import Table
 from similearn.tables import TableEncoder
+from similearn.tables.cells import MISSING, spellings
 from similearn.tables.names import listed, optional_column
 
 from .files import BUNDLED, column_of, id_column, ids_of, raw_items, read
-from .labels import check_classes, label_file, labels_of
-from .listings import Ids, read_pairs, read_triplets
+from .labels import check_classes, label_file, labels_of, numbers_of
+from .listings import Ids, read_distances, read_pairs, read_triplets
 from .messages import note
 from .options import Columns, Reading, Supervision
 
@@ -39,6 +40,8 @@ class Dataset:
     def supervision(self) -> str:
         if isinstance(self.y, Constraints):
             return f"{self.y.n_constraints} {self.y.kind}"
+        if declared_kind(self.y) == "values":
+            return f"{pd.notna(self.y).sum()} targets"
         return f"{pd.Series(self.y).nunique()} classes"
 
     def encoder(self, columns: Columns) -> TableEncoder | None:
@@ -77,6 +80,13 @@ class Dataset:
         return encoder.set_params(verbose=False), X
 
 
+def declared_kind(y: Any) -> str:
+    """`AutoMetric`'s `supervision`, for a y that was read here: classes are always text."""
+    if isinstance(y, Constraints):
+        return "auto" if getattr(y, "values", None) is None else "distances"
+    return "values" if y.dtype.kind == "f" else "auto"
+
+
 @contextmanager
 def naming(table: Table) -> Iterator[None]:
     """Say which file an error is about."""
@@ -94,8 +104,10 @@ def load_dataset(
 
 
 def check_supervision(taught: Supervision) -> None:
-    if sum(given is not None for given in (taught.label, *taught.files)) > 1:
-        raise ValueError("Give only one of --label, --label-file, --pairs and --triplets.")
+    if sum(given is not None for given in (taught.label, taught.target, *taught.files)) > 1:
+        raise ValueError(
+            "Give only one of --label, --label-file, --target, --pairs, --triplets and --distances."
+        )
 
 
 def dataset_of(
@@ -103,7 +115,7 @@ def dataset_of(
     all_ids: Callable[[Any], Table] | None = None,
 ) -> Dataset:  # fmt: skip
     """If the table is only a sample, `all_ids` gives every row's id, from the id column's name."""
-    label = None if any(taught.files) else _label_column(table, taught.label)
+    label = None if any(taught.files) else _label_column(table, taught.label or taught.target)
     wanted = [*(columns.numeric or ()), *(columns.categorical or ()), *(columns.text or ())]
     taken = [label, *(optional_column(n, table.frame.columns) for n in [*wanted, columns.sequence])]
     ids = Ids(table, id_column(table, columns.id, usual_id, taken))
@@ -116,6 +128,11 @@ def dataset_of(
         y = read_pairs(taught.pairs, reading, [ids, ids])
     elif taught.triplets:
         y = read_triplets(taught.triplets, reading, ids)
+    elif taught.distances:
+        y = read_distances(taught.distances, reading, ids)
+    elif taught.target:
+        missing = spellings(MISSING, columns.missing or (), columns.not_missing or ())
+        y = numbers_of(table, label, missing)
     else:
         n_rows = len(ids.table.frame)
         source = label_file(taught.label_file, reading, n_rows) if taught.label_file else table
@@ -137,4 +154,6 @@ def _label_column(table: Table, given: str | None) -> Any:
                 note(f"The classes are in {found!r}. --label names another column.")
             return found
     cure = f"--label, one of {listed(table.frame)}" if table.frame.shape[1] else "--label-file"
-    raise ValueError(f"Say what to learn from: {cure}; or --pairs or --triplets.")
+    raise ValueError(
+        f"Say what to learn from: {cure}; or --target, --pairs, --triplets or --distances."
+    )

@@ -1,6 +1,6 @@
-"""Labels from a column or from a file of their own."""
+"""Labels and targets, from a column or from a file of their own."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -31,6 +31,16 @@ def labels_of(
     return cells.by_row()
 
 
+def numbers_of(table: Table, column: Any, missing: Collection[str] = ()) -> Array:
+    """NaN where there is none."""
+    cells = Cells(table.frame[column], missing)
+    reading = read_numbers(cells)
+    if not reading.is_read.all():
+        raise ValueError(f"{table.name}: {cells.first(~reading.is_read)[1]} is no number.")
+    usual = None if "," in "".join(cells.texts) else "."
+    return reading.settled(table.frame.attrs.get("decimal"), (), usual)
+
+
 def check_classes(table: Table, column: Any, labels: Array) -> None:
     """A column of measurements would make a class of each value."""
     cells = Cells(pd.Series(labels, name=column), ())
@@ -39,7 +49,7 @@ def check_classes(table: Table, column: Any, labels: Array) -> None:
         if np.isfinite(values).all() and (values % 1).any():
             raise ValueError(
                 f"{table.name}: {column!r} holds measurements, such as {cells.texts[0]}, and "
-                "classes are needed. Bin them first."
+                "classes are needed. Name it with --target, or bin them first."
             )
     if len(cells.texts) == cells.counts.sum() > 1:
         raise ValueError(

@@ -16,6 +16,7 @@ from similearn.tables.names import listed, name_key
 from similearn.tables.notation import read_numbers
 
 from .files import read, where
+from .labels import numbers_of
 from .messages import note
 from .options import Reading
 
@@ -26,6 +27,7 @@ _DISSIMILAR |= {"nonmatch", "non-match", "no match", "distinct", "irrelevant"}
 _VERDICT = re.compile(
     r"(is|are)?(similar|same|match|relevan|duplicate)[a-z]*(?<!id)|label|y|target|grade|rel|score"
 )
+_DISTANCE = re.compile(r"dist(ance)?|dissimilarity|difference|value")
 _OWN_ID = re.compile(r"id|index|row|(pair|triplet)(id)?")
 _UNNAMED = re.compile(r"column\d+|\d")
 _TRIPLET = "anchor|query", "near|pos(itive)?", "far|neg(ative)?"
@@ -77,12 +79,7 @@ class Listing(NamedTuple):
         note(f"{self.table.name}: The ids are in {listed(self.columns)}. {summary}.{rest}")
 
     def numbers(self, column: Any) -> Array:
-        cells = Cells(self.table.frame[column], ())
-        reading = read_numbers(cells)
-        if not reading.is_read.all():
-            raise ValueError(f"{self.table.name}: {cells.first(~reading.is_read)[1]} is no number.")
-        usual = None if "," in "".join(cells.texts) else "."
-        found = reading.settled(self.table.frame.attrs.get("decimal"), (), usual)
+        found = numbers_of(self.table, column)
         if np.isnan(found).any():
             raise ValueError(f"{where(self.table, int(np.isnan(found).argmax()))} has no {column}.")
         return found
@@ -108,6 +105,7 @@ def read_listing(address: str, reading: Reading, sides: Sequence[Ids]) -> Listin
     ):
         del names[1]  # TREC's layout.
     columns = [n for n in names if not _VERDICT.fullmatch(name_key(n)) and name_key(n) != "weight"]
+    columns = [n for n in columns if not _DISTANCE.fullmatch(name_key(n))]
     # A data frame's index, or the tuples' own ids, may stand first.
     is_own = len(columns) > arity and _OWN_ID.fullmatch(name_key(columns[0]))
     if is_own and len(set(_texts(table, columns[0]))) == len(table.frame):
@@ -200,6 +198,22 @@ def read_pairs(
     offset = 0 if sides[0].table is sides[1].table else sizes[0]
     rows, n_samples = listing.rows + np.array([0, offset]), offset + sizes[1]
     return Pairs(rows, similar, n_samples=n_samples, weights=listing.weights(), values=grades)
+
+
+def read_distances(address: str, reading: Reading, ids: Ids) -> Pairs:
+    listing = read_listing(address, reading, [ids, ids])
+    others = [name for name in listing.others if name_key(name) != "weight"]
+    found = [name for name in others if _DISTANCE.fullmatch(name_key(name))] or others
+    if len(found) != 1:
+        raise ValueError(
+            f"{address} needs one column of distances after its ids: name it 'distance'."
+        )
+    if ((values := listing.numbers(found[0])) < 0).any():
+        row = int((values < 0).argmax())
+        raise ValueError(f"{where(listing.table, row)}: A distance cannot be negative.")
+    listing.tell(f"The distances are in {found[0]!r}", found)
+    n_rows = len(ids.table.frame)
+    return Pairs(listing.rows, n_samples=n_rows, weights=listing.weights(), values=values)
 
 
 def read_triplets(address: str, reading: Reading, ids: Ids) -> Triplets:

@@ -105,14 +105,16 @@ class NewColumns:
 class Supervision:
     label: Label = None
     label_file: Annotated[str | None, _taught("FILE", "A class for each row, in order.")] = None
+    target: Annotated[str | None, _taught("COLUMN", "A number to predict.")] = None
     pairs: PairsFile = None
     triplets: Annotated[str | None, _taught("FILE", "Three ids to a row: anchor, near, far.")] = (
         None
     )
+    distances: Annotated[str | None, _taught("FILE", "Two ids and a distance to a row.")] = None
 
     @property
     def files(self) -> list[str | None]:
-        return [self.label_file, self.pairs, self.triplets]
+        return [self.label_file, self.pairs, self.triplets, self.distances]
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,12 @@ def area_loss(ours: Array, theirs: Array) -> float:
     return float(abs(ours - theirs).sum() / 2)
 
 
+def path_error(found: Array, truth: Array) -> float:
+    """How many steps of the query one path is off another, on average over the reference."""
+    ours, theirs = column_ranges(found), column_ranges(truth)
+    return area_loss(ours, theirs) / ours.shape[1]
+
+
 def true_paths(series: list[Array], y: Any) -> tuple[Pairs, list[Array]]:
     """The similar pairs of y that have weight, and the path that each one's `values` describe."""
     if not isinstance(y, Pairs) or y.values is None:
@@ -87,8 +93,7 @@ def alignment_error(model: Any, X: Items, y: Pairs) -> float:
     series = check_series(X)
     pairs, paths = true_paths(series, y)
     errors = [
-        area_loss(column_ranges(metric.align(series[a], series[b])), column_ranges(path))
-        / len(series[b])
+        path_error(metric.align(series[a], series[b]), path)
         for (a, b), path in zip(pairs.indices, paths, strict=True)
     ]
     return float(np.average(errors, weights=pairs.weights))

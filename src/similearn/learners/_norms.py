@@ -1,4 +1,4 @@
-"""The `norm` parameter: minimising a loss on raw vectors plus α times a norm of M."""
+"""Minimising a loss on raw vectors plus α times a norm of M."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,8 +36,8 @@ _NORMS = {
 }
 
 
-def check_norm(norm: Any) -> None:
-    check_option(norm, "norm", tuple(_NORMS))
+def check_norm(norm: Any, name: str = "norm") -> None:
+    check_option(norm, name, tuple(_NORMS))
 
 
 def is_basis_free(norm: str) -> bool:

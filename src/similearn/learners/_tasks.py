@@ -96,7 +96,7 @@ class TaskEmbedding:
         return True
 
     @available_if(lambda self: self._is_distance())
-    def transform(self, X: Items, sample_task: Any = None) -> Array:
+    def transform(self, X: Items, *, sample_task: Any = None) -> Array:
         """X Lᵀ. After a fit on several tasks, each row has the L of its `sample_task`."""
         check_is_fitted(self)
         if not hasattr(self, "metrics_"):
@@ -119,11 +119,13 @@ class TaskEmbedding:
         return super().get_feature_names_out(input_features)  # type: ignore[misc]
 
     @available_if(lambda self: self._is_distance())
-    def fit_transform(self, X: Items, y: Any = None, sample_task: Any = None) -> Array:
+    def fit_transform(self, X: Items, y: Any = None, *, sample_task: Any = None) -> Array:
         """`fit`, then `transform`."""
-        return self.fit(X, y, sample_task=sample_task).transform(X, sample_task)  # type: ignore[attr-defined]
+        return self.fit(X, y, sample_task=sample_task).transform(X, sample_task=sample_task)  # type: ignore[attr-defined]
 
-    def score(self, X: Items, y: Any, sample_weight: Any = None, sample_task: Any = None) -> float:
+    def score(
+        self, X: Items, y: Any, sample_weight: Any = None, *, sample_task: Any = None
+    ) -> float:
         """The share of comparisons in order; with tasks, within each one under its own metric."""
         if not hasattr(self, "metrics_"):
             _refuse_tasks(sample_task)

@@ -6,6 +6,7 @@ from .binary import PackedHamming, SignMap
 from .bounded import Bounded
 from .bregman import BregmanDistance
 from .class_cosine import ClassCosine
+from .divergences import BregmanDivergence, KullbackLeibler
 from .earth_movers import EarthMovers
 from .forest import ForestDistance
 from .function import FunctionMetric
@@ -54,6 +55,7 @@ __all__ = [
     "Bilinear",
     "Bounded",
     "BregmanDistance",
+    "BregmanDivergence",
     "ChiSquared",
     "ClassBandDTW",
     "ClassCosine",
@@ -76,6 +78,7 @@ __all__ = [
     "Hamming",
     "KernelPCAMap",
     "KernelSum",
+    "KullbackLeibler",
     "Levenshtein",
     "LinearKernel",
     "LinkedDistance",

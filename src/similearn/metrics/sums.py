@@ -47,7 +47,7 @@ class _WeightedSum(Metric):
 
 
 class KernelSum(_WeightedSum):
-    """Σ `weights`[i] · `kernels`[i](x, x').
+    """Σ wᵢ kᵢ(x, x'), for the `weights` w and the `kernels` k.
 
     Parameters
     ----------
@@ -71,7 +71,7 @@ class KernelSum(_WeightedSum):
 
 
 class DistanceSum(_WeightedSum):
-    """Σ `weights`[i] · `distances`[i](x, x').
+    """Σ wᵢ dᵢ(x, x'), for the `weights` w and the `distances` d.
 
     Parameters
     ----------

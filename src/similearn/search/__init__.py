@@ -4,6 +4,7 @@ from .conversion import as_constraints
 from .index import ReferenceIndex
 from .mining import mine_pairs, mine_triplets
 from .sampling import sample_pairs, sample_quadruplets, sample_triplets
+from .streaming import stream_pairs
 from .top import top_k
 
 __all__ = [
@@ -14,5 +15,6 @@ __all__ = [
     "sample_pairs",
     "sample_quadruplets",
     "sample_triplets",
+    "stream_pairs",
     "top_k",
 ]

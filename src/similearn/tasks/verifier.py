@@ -55,7 +55,7 @@ class PairVerifier(MetricTask):
     holdout : {"items", "pairs"}, default="items"
         What to keep from the learner. "items" takes whole entities where there are many small
         ones, and whole queries of a `TwoSided`. "pairs" suits decisions among known items.
-    validation_size : float, default=0.3
+    validation_fraction : float, default=0.3
         The share that is held out.
     random_state : int, RandomState or None
 
@@ -76,7 +76,7 @@ class PairVerifier(MetricTask):
         rate: float | None = None,
         calibration: str = "sigmoid",
         holdout: str = "items",
-        validation_size: float = 0.3,
+        validation_fraction: float = 0.3,
         random_state: Seed = None,
     ) -> None:
         self.metric = metric
@@ -85,7 +85,7 @@ class PairVerifier(MetricTask):
         self.rate = rate
         self.calibration = calibration
         self.holdout = holdout
-        self.validation_size = validation_size
+        self.validation_fraction = validation_fraction
         self.random_state = random_state
 
     @all_or_nothing
@@ -103,7 +103,7 @@ class PairVerifier(MetricTask):
         elif self.holdout == "pairs":
             if not isinstance(y, Pairs):
                 raise ValueError("holdout='pairs' needs Pairs as y. Draw them with sample_pairs.")
-            train, pairs = split_constraints(pairs, self.validation_size, random_state=rng)
+            train, pairs = split_constraints(pairs, self.validation_fraction, random_state=rng)
             self._fit_metric(X, train, params)
         else:
             pairs = self._fit_on_other_items(X, y, pairs, rng, params)
@@ -169,7 +169,7 @@ class PairVerifier(MetricTask):
         check_option(self.calibration, "calibration", ("sigmoid", "isotonic"))
         check_option(self.holdout, "holdout", ("items", "pairs"))
         check_real(self.beta, "beta", closed="neither")
-        check_real(self.validation_size, "validation_size", 0, 1, closed="neither")
+        check_real(self.validation_fraction, "validation_fraction", 0, 1, closed="neither")
         if (self.rate is None) == (self.strategy in ("tpr", "fpr")):
             raise ValueError("Give rate with strategy='tpr' or 'fpr', and only with those.")
         if self.rate is not None:
@@ -197,13 +197,13 @@ class PairVerifier(MetricTask):
         if kind in CHECKS and not isinstance(X, TwoSided):
             CHECKS[kind](X)  # Whole, so that an error names the row of X.
         supervision = y if isinstance(y, Pairs) else encode_labels(y)
-        train, held = hold_out_items(X, supervision, self.validation_size, rng)
+        train, held = hold_out_items(X, supervision, self.validation_fraction, rng)
         try:
             inside = self._as_pairs(take(X, held), take(y, held), rng)
         except ValueError as error:
             raise ValueError(
                 "The held-out items lack similar or dissimilar pairs to calibrate on. Give more "
-                "data, a larger validation_size, or Pairs with holdout='pairs'."
+                "data, a larger validation_fraction, or Pairs with holdout='pairs'."
             ) from error
         params = {
             name: take(value, train) if np.shape(value)[:1] == (count(X),) else value

@@ -13,9 +13,9 @@ from similearn._catalog import catalog
 from similearn._utils.items import take
 from similearn._utils.progress import Report, progress_bar
 from similearn._utils.timing import OutOfTimeError, time_limit
-from similearn.cli.dataset import load_dataset
+from similearn.cli.dataset import declared_kind, load_dataset
 from similearn.cli.files import BUNDLED
-from similearn.cli.learners import check_kind, class_to_fit
+from similearn.cli.learners import check_kind, class_named, needs_of
 from similearn.cli.messages import note
 from similearn.cli.options import (
     Columns,
@@ -31,8 +31,9 @@ from similearn.cli.options import (
 from similearn.cli.results import print_json, print_table, say
 from similearn.tasks import AutoMetric, PlainMetric
 from similearn.tasks.auto.candidates import NEED_SIDE_INFORMATION, Needs, configured
-from similearn.tasks.auto.exams import Exam, Fold, LabelExam, exam_for
+from similearn.tasks.auto.exams import Exam, Fold, LabelExam
 from similearn.tasks.auto.plain import name_of, usual_kind
+from similearn.tasks.auto.supervision import exam_for
 
 _SPECIAL_FAMILIES = ("nonlinear", "deep", "local", "ranking", "semisupervised", "histogram")
 _PLAIN = {"standardised": ("euclidean", "standardised"), "cosine": ("euclidean", "cosine")}
@@ -74,20 +75,20 @@ def run(
 
     The columns are prepared once, from all the rows but without their labels.
     """
-    named = [class_to_fit(name) for name in method or () if name != "all"]
+    named = [class_named(name) for name in method or () if name != "all"]
     if find_spec("torch") is None and any(_family(cls) == "deep" for cls in named):
         raise ImportError("The deep learners need PyTorch: install similearn with its torch extra.")
     dataset = load_dataset(data, reading, columns, taught)
     X = dataset.encoded(columns)[1]
-    exam = exam_for(X, dataset.y, neighbors, folds, seed)
-    classes = _classes(named, method is None, "all" in (method or ()), Needs.of(X, dataset.y))
+    exam = exam_for(X, dataset.y, neighbors, folds, seed, declared_kind(dataset.y))
+    classes = _classes(named, method is None, "all" in (method or ()), needs_of(X, dataset.y))
     learners = {
         name_of(plain): plain
         for plain in (PlainMetric(kind=k) for k in _PLAIN.get(usual_kind(X), [usual_kind(X)]))
     }
     for cls in classes:
         wanted: dict[str, Any] = {} if scale else {"scale": None}
-        wanted |= {"time_budget": 0.8 * seconds / folds}
+        wanted |= {"time_budget": 0.8 * seconds / folds, "supervision": declared_kind(dataset.y)}
         accepted = wanted.keys() & cls().get_params()
         learners[cls.__name__] = configured(cls(**{n: wanted[n] for n in accepted}), seed, -1)
     parts = _folds(exam, folds, seed)
@@ -95,7 +96,8 @@ def run(
         results = [_score(*named, exam, parts, seconds, report) for named in learners.items()]
     if all(result.failure for result in results):
         raise ValueError(f"Nothing could be scored: {results[0].failure}")
-    measure = f"{neighbors}-NN error" if isinstance(exam, LabelExam) else f"1 - {exam.measure}"
+    measure = f"1 - {exam.measure}".removeprefix("1 - 1 - ")
+    measure = f"{neighbors}-NN error" if isinstance(exam, LabelExam) else measure
     if as_json:
         summary = {"data": data, "folds": len(parts), "neighbors": neighbors, "seed": seed}
         print_json(summary | {"measure": measure, "results": list(map(asdict, results))})
@@ -114,7 +116,10 @@ def _family(cls: Any) -> str:
 
 
 def _classes(named: list[Any], usual: bool, every: bool, needs: Needs) -> list[Any]:
-    left_out = {*NEED_SIDE_INFORMATION, *(_SPECIAL_FAMILIES if usual else ())}
+    left_out = {
+        *NEED_SIDE_INFORMATION,
+        *(_SPECIAL_FAMILIES if usual and needs.supervision != "distances" else ()),
+    }
     left_out |= set() if find_spec("torch") else {"deep"}
     able = [r.cls for r in catalog() if r.family not in left_out and needs.are_met_by(r.cls())]
     for cls in set(named) - {AutoMetric}:

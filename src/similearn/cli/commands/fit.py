@@ -7,7 +7,7 @@ import pandas as pd
 
 from similearn.cli.dataset import load_dataset
 from similearn.cli.describe import describe, print_description
-from similearn.cli.learners import Task, check_learning, fit_task, learner_for
+from similearn.cli.learners import Task, check_learning, fit_task, learner_for, task_for
 from similearn.cli.model import Model, save_model
 from similearn.cli.options import (
     Columns,
@@ -21,16 +21,15 @@ from similearn.cli.options import (
     option,
 )
 from similearn.cli.results import check_output, print_json
-from similearn.constraints import Constraints
 from similearn.tables import TableEncoder
-from similearn.tasks import AutoMetric, NeighborsClassifier
+from similearn.tasks import AutoMetric, NeighborsClassifier, NeighborsRegressor
 
 Given = tuple[str, Reading, Columns, Supervision, Learning]
 Fitted = tuple[TableEncoder | None, Any, dict[str, Any]]
 
 _TASK_HELP = (
-    "classify, the default with labels, keeps the training rows for k-NN. verify holds some out, "
-    "to judge pairs. metric keeps the metric alone."
+    "classify and regress, the defaults with labels and a target, keep the training rows for k-NN. "
+    "verify holds some out, to judge pairs. metric keeps the metric alone."
 )
 
 
@@ -87,13 +86,10 @@ def _fit_here(
     task: Task | None,
 ) -> Fitted:  # fmt: skip
     dataset = load_dataset(data, reading, columns, taught)
-    has_labels = not isinstance(dataset.y, Constraints)
-    task = task or (Task.classify if has_labels else Task.metric)
-    if task == Task.classify and not has_labels:
-        raise ValueError("--task classify needs labels.")
+    task = task_for(dataset.y, task)
     encoder, X = dataset.encoded(columns)
     last = fit_task(task, learner_for(learning, X, dataset.y), X, dataset.y, learning)
     source = {"label": dataset.label, "id": dataset.id, "n_rows": len(dataset.y)}
-    if isinstance(last, NeighborsClassifier):
+    if isinstance(last, NeighborsClassifier | NeighborsRegressor):
         source["ids"] = dataset.ids[pd.notna(dataset.y)]
     return encoder, last, source

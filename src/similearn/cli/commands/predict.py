@@ -37,7 +37,7 @@ def run(
     reading: Reading,
     as_json: Json = False,
 ) -> None:
-    """Give each row's class, and its share of the vote.
+    """Give each row's class and its share of the vote, or its predicted target.
 
     With `--pairs`, give the metric's value at each pair instead; and for a model fitted with
     `--task verify`, whether the two are the same, and the probability of that.
@@ -80,7 +80,11 @@ def _predictions(fitted: Model, X: Items, table: Table) -> list[tuple[str, objec
     columns: list[tuple[str, object]] = [("prediction", predicted)]
     if hasattr(last, "predict_proba"):
         columns.append(("confidence", np.round(last.predict_proba(X).max(axis=1), 6)))
-    if label and (given := optional_column(label, table.frame.columns)) is not None:
+    if (
+        is_classifier(last)
+        and label
+        and (given := optional_column(label, table.frame.columns)) is not None
+    ):
         truth = labels_of(table, given, (), list(map(as_text, last.classes_)))
         if (known := pd.notna(truth)).any():
             n_right = np.count_nonzero(truth[known] == predicted[known])

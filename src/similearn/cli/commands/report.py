@@ -45,6 +45,8 @@ def run(
     """
     if len(paths) > 2 or (len(paths) == 1 and paths[0].lower().endswith(".slm")):
         raise ValueError("Name a data file; or a model file, and then one of held-out rows.")
+    if taught.target or taught.distances:
+        raise ValueError("The report takes labels, pairs or triplets. Use `similearn compare`.")
     check_output(output, *paths, *taught.files)
     jinja, _ = (import_extra(module, "plot", "The report") for module in ("jinja2", "matplotlib"))
     check_learning(learning)

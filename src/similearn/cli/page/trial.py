@@ -21,8 +21,9 @@ from similearn.tables import TableEncoder
 from similearn.tables.cells import as_text
 from similearn.tables.names import listed
 from similearn.tasks import NeighborsClassifier, PairVerifier, PlainMetric
-from similearn.tasks.auto.exams import Exam, Fold, LabelExam, OrderExam, exam_for
+from similearn.tasks.auto.exams import Exam, Fold, LabelExam, OrderExam
 from similearn.tasks.auto.scores import Estimate, Marks
+from similearn.tasks.auto.supervision import exam_for
 
 
 @dataclass

@@ -45,7 +45,7 @@ class GuoYing(SimilarityLearner):
 
     Parameters
     ----------
-    norm : {"frobenius", "squared_frobenius", "l1", "l21", "trace"}, default="frobenius"
+    penalty : {"frobenius", "squared_frobenius", "l1", "l21", "trace"}, default="frobenius"
         R. "l21" sums the lengths of M's columns. "l1" and "l21" drop features, and need a d x d
         matrix and many more iterations; the others work in the span of X.
     alpha : float or "auto", default="auto"
@@ -125,7 +125,7 @@ class GuoYing(SimilarityLearner):
     def __init__(
         self,
         *,
-        norm: str = "frobenius",
+        penalty: str = "frobenius",
         alpha: float | str = "auto",
         margin: float = 0.1,
         constant: float | str = "auto",
@@ -136,7 +136,7 @@ class GuoYing(SimilarityLearner):
         warm_start: bool = False,
         verbose: bool = False,
     ) -> None:
-        self.norm = norm
+        self.penalty = penalty
         self.alpha = alpha
         self.margin = margin
         self.constant = constant
@@ -150,7 +150,7 @@ class GuoYing(SimilarityLearner):
     @all_or_nothing
     def fit(self, X: Items, y: Any) -> Self:
         """Learn from the rows of X and their class labels y."""
-        check_norm(self.norm)
+        check_norm(self.penalty, "penalty")
         X = self._check_fit_input(X, y)
         self._refuse_sparse(X, "Use SLLC")
         rows, labels = self._labelled(y)
@@ -162,7 +162,7 @@ class GuoYing(SimilarityLearner):
 
         steps = self.max_iter * len(problems)
         with Workers(1), progress_bar(type(self).__name__, steps, show=self.verbose) as report:
-            space = Coordinates(frame.points, self.norm, shift=False)
+            space = Coordinates(frame.points, self.penalty, shift=False)
             scatter = space.points.T @ space.points / len(X)
             lasts = self._last_similarities(len(problems), frame.points.shape[1])
             fits = [
@@ -202,9 +202,9 @@ class GuoYing(SimilarityLearner):
             return zero @ space.axes, 0.0, Optimum(zero, 1.0, 0.0, 0.0, 1, True)
         loss = GoodnessLoss(space.points, signs, mean / length)
         gain = self.margin / length / space.unit / space.unit
-        problem = NormProblem(loss, self.norm, self.alpha_, gain)
+        problem = NormProblem(loss, self.penalty, self.alpha_, gain)
 
-        n_rows = 1 if is_basis_free(self.norm) else len(mean)
+        n_rows = 1 if is_basis_free(self.penalty) else len(mean)
         start = np.zeros((n_rows, len(mean)))
         start[0] = mean / length
         starts = [lifted(start)]
@@ -218,7 +218,7 @@ class GuoYing(SimilarityLearner):
         check_real(self.margin, "margin", 1e-50, 1e50, closed="both")
         if not is_auto(self.alpha, "alpha"):
             return check_real(self.alpha, "alpha", closed="neither")
-        power = degree(self.norm)
+        power = degree(self.penalty)
         strength = 2e-6 if power == 2 else 1e-3
         return float(strength * (squeeze**2 / self.margin) ** power / np.sqrt(n_rows))
 

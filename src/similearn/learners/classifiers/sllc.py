@@ -50,7 +50,7 @@ class SLLC(SimilarityLearner):
         γ.
     reasonable_share : float, default=1.0
         τ: the share of the rows that are drawn as reasonable points.
-    hold_out : bool, default=False
+    disjoint : bool, default=False
         Leave the reasonable points out of the loss, as the stability bound needs.
     constant : float or "auto", default="auto"
         A constant feature, which gives a bilinear similarity an intercept. "auto" is 0.5, or 0 if
@@ -120,7 +120,7 @@ class SLLC(SimilarityLearner):
         alpha: float | str = "auto",
         margin: float = 0.1,
         reasonable_share: float = 1.0,
-        hold_out: bool = False,
+        disjoint: bool = False,
         constant: float | str = "auto",
         scale: str | None = "auto",
         radius: float | None = None,
@@ -135,7 +135,7 @@ class SLLC(SimilarityLearner):
         self.alpha = alpha
         self.margin = margin
         self.reasonable_share = reasonable_share
-        self.hold_out = hold_out
+        self.disjoint = disjoint
         self.constant = constant
         self.scale = scale
         self.radius = radius
@@ -187,9 +187,9 @@ class SLLC(SimilarityLearner):
         n_reasonable, rows = max(1, round(share * n_rows)), np.arange(n_rows)
         if n_reasonable < n_rows:
             chosen = check_random_state(self.random_state).permutation(n_rows) < n_reasonable
-            return rows[chosen], rows[~chosen] if self.hold_out else rows
-        if self.hold_out:
-            raise ValueError("hold_out=True leaves no row to learn from. Lower reasonable_share.")
+            return rows[chosen], rows[~chosen] if self.disjoint else rows
+        if self.disjoint:
+            raise ValueError("disjoint=True leaves no row to learn from. Lower reasonable_share.")
         return rows, rows
 
     def _solve(self, points: Matrix, signs: Array, means: Array, squeeze: float) -> None:

@@ -51,7 +51,8 @@ PARAMETERS = """network : "mlp", "conv" or torch.nn.Module, default="mlp"
         axes, the shorter of the first and the last is the channels.
     alpha : float or "auto", default="auto"
         α, in a penalty α ‖weights‖² / 2n beside the mean loss, for n rows. "auto" is about 0.5,
-        and up to 5.5 with few rows for their width.
+        and up to 5.5 with few rows for their width. Biases are free, and the shortcut is drawn
+        towards its start.
     learning_rate : float or "auto", default="auto"
         Adam's first rate. It is halved for every three epochs without a better held-out score.
     batch_size : int, default=256

@@ -39,13 +39,13 @@ from similearn.search.sampling import make_generator
 
 from ._mean_clusters import cluster_by_means
 
-_MOST_DRAWN, _CLUSTERS_FROM_PAIRS, _LARGEST_RADIUS = 20_000, 8, 5
+_MOST_DRAWN, _CLUSTERS_FROM_PAIRS, _LARGEST_SPREAD = 20_000, 8, 5
 
 
 class BregmanKMeans(VectorLearner):
     """Learns a Bregman distance from pairs, and clusters the rows under it (Bk-means).
 
-    The rows are centred, whitened and scaled into the ball of the given `radius`. With
+    The rows are centred, whitened and scaled into a ball whose radius is `spread`. With
     φ(x) = Σₗ wₗ h(xₗᵀx) over the landmarks xₗ, the squared distance is
     d_φ = (∇φ(x) - ∇φ(x'))ᵀ(x - x'). That is a Mahalanobis distance whose matrix, the Hessian of φ,
     depends on the place. It minimises
@@ -69,7 +69,7 @@ class BregmanKMeans(VectorLearner):
         The number of starts of the clustering.
     potential : {"exp", "square"}, default="exp"
         h(t) is exp(t), or t² / 2, which makes the distance the same everywhere.
-    radius : float, default=3.0
+    spread : float, default=3.0
         The length of the longest row once scaled; at most 5. Larger lets the distance vary more;
         at 1 it is almost the same everywhere.
     whiten : bool, default=True
@@ -132,7 +132,7 @@ class BregmanKMeans(VectorLearner):
         n_clusters: int | None = None,
         n_init: int = 10,
         potential: str = "exp",
-        radius: float = 3.0,
+        spread: float = 3.0,
         whiten: bool = True,
         landmarks: int = 500,
         alpha: float | str = "auto",
@@ -146,7 +146,7 @@ class BregmanKMeans(VectorLearner):
         self.n_clusters = n_clusters
         self.n_init = n_init
         self.potential = potential
-        self.radius = radius
+        self.spread = spread
         self.whiten = whiten
         self.landmarks = landmarks
         self.alpha = alpha
@@ -162,7 +162,7 @@ class BregmanKMeans(VectorLearner):
         """Learn the distance from class labels or `Pairs`, and cluster all the rows of X."""
         check_count(self.n_init, "n_init")
         check_option(self.potential, "potential", POTENTIALS)
-        check_real(self.radius, "radius", 0, _LARGEST_RADIUS, closed="right")
+        check_real(self.spread, "spread", 0, _LARGEST_SPREAD, closed="right")
         X, kind = self._check_fit_input(X, y)
         rows, pairs, n_clusters = np.arange(len(X)), y, min(_CLUSTERS_FROM_PAIRS, len(X))
         if kind == "labels":
@@ -205,7 +205,7 @@ class BregmanKMeans(VectorLearner):
             whitener = _pair_whitener(points, pairs)
             layer = "linear", whitener, np.zeros(whitener.shape[1])
             whitening, points = [NetworkMap(len(whitener), [layer])], points @ whitener
-        return *whitening, BallMap(unit=row_lengths(points).max() / self.radius)
+        return *whitening, BallMap(unit=row_lengths(points).max() / self.spread)
 
     def _fit_distance(self, points: Array, constraints: Pairs) -> BregmanDistance:
         pairs, landmarks = Comparisons(constraints), self._landmarks(points)
@@ -240,7 +240,7 @@ class BregmanKMeans(VectorLearner):
         """One at the centre would add nothing to the distance."""
         lengths = row_lengths(points)
         return draw_landmarks(
-            points[lengths > 1e-9 * self.radius], self.landmarks, self.random_state
+            points[lengths > 1e-9 * self.spread], self.landmarks, self.random_state
         )
 
 

@@ -103,6 +103,7 @@ class LocalMetricRegression(VectorLearner):
         global_optimum=True,
         cost="O(m d² + c d³) for m pairs and c regions",
         reference="Perrot, Habrard, Muselet and Sebban (2014)",
+        priority=1,
         exemptions={"sparse": "it centres the data, which makes every row dense"},
     )
     _sparse_alternative = "Select fewer features"

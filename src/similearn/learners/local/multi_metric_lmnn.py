@@ -10,7 +10,7 @@ from similearn._utils.labels import Labels, class_means
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Seed
-from similearn._utils.validation import check_count, check_option
+from similearn._utils.validation import check_count
 from similearn.learners._reduction import is_share
 from similearn.learners.base import Description
 from similearn.learners.mahalanobis._impostors import ImpostorSet
@@ -48,8 +48,8 @@ class MultiMetricLMNN(LargeMarginPasses):
 
     Parameters
     ----------
-    clusters : "classes" or int, default="classes"
-        A metric for each class, or for each of this many clusters in LMNN's embedding.
+    n_clusters : int, optional
+        A metric for each of this many clusters in LMNN's embedding; by default, for each class.
     n_neighbors : int, default=3
         The number of targets of each row.
     n_components : int or float, optional
@@ -106,7 +106,7 @@ class MultiMetricLMNN(LargeMarginPasses):
     def __init__(
         self,
         *,
-        clusters: int | str = "classes",
+        n_clusters: int | None = None,
         n_neighbors: int = 3,
         n_components: float | None = None,
         n_passes: int = 1,
@@ -119,7 +119,7 @@ class MultiMetricLMNN(LargeMarginPasses):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.clusters = clusters
+        self.n_clusters = n_clusters
         self.n_neighbors = n_neighbors
         self.n_components = n_components
         self.n_passes = n_passes
@@ -135,10 +135,8 @@ class MultiMetricLMNN(LargeMarginPasses):
     @all_or_nothing
     def fit(self, X: Items, y: Any) -> Self:
         """Learn from the rows of X and their class labels y."""
-        if isinstance(self.clusters, str):
-            check_option(self.clusters, "clusters", ("classes",))
-        else:
-            check_count(self.clusters, "clusters")
+        if self.n_clusters is not None:
+            check_count(self.n_clusters, "n_clusters")
         X, _ = self._check_fit_input(X, y)
         rows, labels = self._labels_by_class(y, self.n_neighbors + 1)
         info, X = np.full(len(X), None), X[rows]
@@ -150,7 +148,7 @@ class MultiMetricLMNN(LargeMarginPasses):
         ):
             space = WorkingSpace(X, standardise=self.scale == "auto")
             rank = min(fitted_rows(self.n_components, "auto", X), space.rank)
-            n_metrics = len(labels.classes) if isinstance(self.clusters, str) else self.clusters
+            n_metrics = self.n_clusters or len(labels.classes)
             check_solver_memory(min(n_metrics, len(X)) * rank, space.rank)
             alpha = self._resolve_alpha(space, labels)
             single, start = self._solve_passes(space, labels, alpha, rank, None, workers, report)
@@ -169,7 +167,7 @@ class MultiMetricLMNN(LargeMarginPasses):
         self._warn_if_degenerate(space, single, start)
         if start.converged:
             self._warn_if_short(found.converged, found.n_iter, self.max_iter)
-        names = labels.classes if isinstance(self.clusters, str) else None
+        names = labels.classes if self.n_clusters is None else None
         projection, centre = space.to_features(frame), np.median(X, axis=0)
         self.metric_ = LocalMahalanobis(
             found.factor,
@@ -187,9 +185,9 @@ class MultiMetricLMNN(LargeMarginPasses):
 
     def _partition(self, X: Array, embedding: Array, labels: Labels) -> tuple[Array, NearestMap]:
         """Each row's cluster, and the map from any item to its cluster."""
-        if isinstance(self.clusters, str):
+        if self.n_clusters is None:
             return labels.codes, NearestMap(self.global_metric_, X, labels.indicator())
-        centres = class_means(X, kmeans_regions(embedding, self.clusters, self.random_state))
+        centres = class_means(X, kmeans_regions(embedding, self.n_clusters, self.random_state))
         # k-means may stop with a few rows nearer to another centre than their own.
         nearest = top_k(self.global_metric_, X, centres, k=1, n_jobs=1)[1][:, 0]
         used, clusters = np.unique(nearest, return_inverse=True)

@@ -198,7 +198,7 @@ class PLML(TripletLearner):
         pairs = Comparisons(triplets, ordered=True)
         ends = pairs.left, pairs.right
         space.magnify(1 / np.sqrt(typical_square(space.points, *ends)))
-        automatic = auto_alpha("frobenius", Load.of(triplets), space.rank)
+        automatic = auto_alpha("squared_frobenius", Load.of(triplets), space.rank)
         alpha, self.alpha_ = given_alpha(self.alpha, automatic, space.unit_conversion(2))
         check_real(alpha, "alpha", closed="neither")
 

@@ -157,7 +157,7 @@ class SCML(TaskEmbedding, Embedding, TripletLearner):
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(self, X: Items, y: Any, sample_task: Any = None) -> Self:
+    def fit(self, X: Items, y: Any, *, sample_task: Any = None) -> Self:
         """Learn from the rows of X, and class labels, `Pairs` or `Triplets`.
 
         `sample_task` names the task of each row. Labels are compared only within a task.

@@ -18,13 +18,13 @@ _MOST_ANCHORS = 50_000
 ENOUGH_VIOLATORS = 2
 
 
-def count_anchors(max_anchors: Any, n_rows: int) -> int:
+def count_anchors(max_samples: Any, n_rows: int) -> int:
     """Each is compared with a whole class, so a number that went on growing would not be linear."""
-    if max_anchors is None:
+    if max_samples is None:
         return n_rows
-    if is_auto(max_anchors, "max_anchors"):
+    if is_auto(max_samples, "max_samples"):
         return min(n_rows, _MOST_ANCHORS, int(EXACT_ROWS * (n_rows / EXACT_ROWS) ** 0.25))
-    return min(n_rows, check_count(max_anchors, "max_anchors", minimum=100))
+    return min(n_rows, check_count(max_samples, "max_samples", minimum=100))
 
 
 class Rows(NamedTuple):
@@ -54,7 +54,7 @@ class AnchorSample:
         #: Places in the class order.
         self.anchors = np.flatnonzero(self._ranks < n_anchors)
         if labels.sizes[labels.codes[self.anchors]].max() < 2:
-            raise ValueError("No sampled row has another of its class. Raise max_anchors.")
+            raise ValueError("No sampled row has another of its class. Raise max_samples.")
         self.space = WorkingSpace(X[rows[self.anchors]], standardise=standardise)
 
     def targets(self, factor: Array | None, k: int, workers: Workers) -> Array:

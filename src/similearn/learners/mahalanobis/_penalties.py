@@ -24,7 +24,7 @@ class Traits(NamedTuple):
 
 
 PENALTIES = {
-    "frobenius": Traits(0.06, 2),
+    "squared_frobenius": Traits(0.06, 2),
     "trace": Traits(0.5, 1),
     "l1": Traits(4.0, 1),
     "l21": Traits(4.0, 1),

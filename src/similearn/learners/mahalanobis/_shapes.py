@@ -27,7 +27,7 @@ from ._space import WorkingSpace, check_solver_memory
 from ._start import near_identity, resized, resumed_factor
 
 _SPECTRAL: dict[str, type[Penalty]] = {
-    "frobenius": Frobenius,
+    "squared_frobenius": Frobenius,
     "logdet": LogDet,
     "von_neumann": VonNeumann,
 }

@@ -34,7 +34,7 @@ class DMLEig(BudgetLearner):
     n_components : int or float, optional
         Cut the optimum down to this many principal axes of the embedding, or to this share of
         its spectrum.
-    smoothing : float, default=0.25
+    temperature : float, default=0.25
         μ, in units of 1 / Σ_S w, which is the mean d² that the constraint allows a similar pair.
         0 is the exact minimum, which a single mislabelled pair can decide.
     alpha : float or "auto", default="auto"
@@ -96,7 +96,7 @@ class DMLEig(BudgetLearner):
         self,
         *,
         n_components: float | None = None,
-        smoothing: float = 0.25,
+        temperature: float = 0.25,
         alpha: float | str = "auto",
         n_neighbors: int = 5,
         n_impostors: int = 10,
@@ -108,7 +108,7 @@ class DMLEig(BudgetLearner):
         verbose: bool = False,
     ) -> None:
         self.n_components = n_components
-        self.smoothing = smoothing
+        self.temperature = temperature
         self.alpha = alpha
         self.n_neighbors = n_neighbors
         self.n_impostors = n_impostors
@@ -122,7 +122,7 @@ class DMLEig(BudgetLearner):
     @all_or_nothing
     def fit(self, X: Items, y: Any) -> Self:
         """Learn from the rows of X and their class labels, or `Pairs` of them, y."""
-        check_real(self.smoothing, "smoothing")
+        check_real(self.temperature, "temperature")
         X, kind = self._check_fit_input(X, y)
         if kind == "labels":
             X, labels = self._labelled_rows(X, y, self.n_neighbors + 1)
@@ -132,8 +132,8 @@ class DMLEig(BudgetLearner):
                 "pairs", space.points, labels, self.n_neighbors, self.n_impostors, self.n_jobs
             )
         similar, dissimilar = self._split(y, space)
-        temperature = (self.smoothing or 1) / similar.weights.sum()
-        minimum = SoftMaximum if self.smoothing else Maximum
+        temperature = (self.temperature or 1) / similar.weights.sum()
+        minimum = SoftMaximum if self.temperature else Maximum
         with (
             Workers(self.n_jobs) as workers,
             progress_bar("DMLEig", self.max_iter, show=self.verbose) as report,

@@ -33,7 +33,7 @@ class LDML(RegularizedLearner):
     n_components : int or float, optional
         A count fits an L of that many rows, which is not convex. A float below 1 cuts the full
         optimum down to that share of its spectrum.
-    penalty : {"logdet", "frobenius", "trace"}, default="logdet"
+    penalty : {"logdet", "squared_frobenius", "trace"}, default="logdet"
         R, as in `RegularizedMahalanobis`.
     alpha : float or "auto", default="auto"
         α. "auto" is set from the data; see `RegularizedMahalanobis`.
@@ -125,7 +125,7 @@ class LDML(RegularizedLearner):
     @all_or_nothing
     def fit(self, X: Items, y: Any) -> Self:
         """Learn from the rows of X and their class labels, or `Pairs` of them, y."""
-        check_option(self.penalty, "penalty", ("logdet", "frobenius", "trace"))
+        check_option(self.penalty, "penalty", ("logdet", "squared_frobenius", "trace"))
         X, kind = self._check_fit_input(X, y)
         if kind == "labels":
             X, labels = self._labelled_rows(X, y)

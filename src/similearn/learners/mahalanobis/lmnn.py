@@ -55,7 +55,7 @@ class LMNN(LargeMarginPasses, MahalanobisLearner):
     init : {"auto", "identity", "pca", "lda", "random"} or array, default="auto"
         The starting L, of shape (n_components, n_features). "auto" whitens the differences
         between targets, and keeps the directions that then vary most.
-    max_anchors : int, "auto" or None, default="auto"
+    max_samples : int, "auto" or None, default="auto"
         The most rows i that the sums run over; None is all. "auto" takes all up to 20,000, and
         beyond that a sample of 20,000 (n / 20,000)^¼, at most 50,000. A sampled row still has its
         targets in all of X, and is compared with as many rows of other classes as it takes to find
@@ -130,7 +130,7 @@ class LMNN(LargeMarginPasses, MahalanobisLearner):
         alpha: float | str = "auto",
         scale: str | None = "auto",
         init: Any = "auto",
-        max_anchors: int | str | None = "auto",
+        max_samples: int | str | None = "auto",
         max_iter: int = 1000,
         tol: float = 1e-3,
         warm_start: bool = False,
@@ -147,7 +147,7 @@ class LMNN(LargeMarginPasses, MahalanobisLearner):
         self.alpha = alpha
         self.scale = scale
         self.init = init
-        self.max_anchors = max_anchors
+        self.max_samples = max_samples
         self.max_iter = max_iter
         self.tol = tol
         self.warm_start = warm_start
@@ -167,7 +167,7 @@ class LMNN(LargeMarginPasses, MahalanobisLearner):
         """Learn from the rows of X and their class labels y."""
         X, _ = self._check_fit_input(X, y)
         rows, labels = self._labels_by_class(y, needed=self.n_neighbors + 1)
-        n_anchors = count_anchors(self.max_anchors, len(rows))
+        n_anchors = count_anchors(self.max_samples, len(rows))
         n_passes = self._count_passes(len(rows))
         device, standardise = accelerator(self.device), self.scale == "auto"
         n_components = fitted_rows(self.n_components, self.init, X[: len(rows)])

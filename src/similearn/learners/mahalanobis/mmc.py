@@ -33,9 +33,9 @@ class MMC(BudgetLearner):
         Σ_D w d   subject to   Σ_S w d²  +  α tr M  ≤  1   and   M ⪰ cI
 
     which with `alpha=0, scale=None` is the book's (4.1). The paper's diagonal form minimises
-    the constrained sum less log Σ_D w d, whose optimum is half that of the problem above. The paper
-    has α = c = 0. Above its floor the optimum has a very low rank, which suits k-means on a few
-    classes better than it does k-NN.
+    the constrained sum less log Σ_D w d, whose optimum is half that of the problem above, and
+    `form="diagonal"` returns that half. The paper has α = c = 0. Above its floor the optimum has a
+    very low rank, which suits k-means on a few classes better than it does k-NN.
 
     The paper's alternating projections do not give the projection that its gradient steps need.
     Here the constraint is whitened into tr M = 1. The full form is then solved by Frank-Wolfe with

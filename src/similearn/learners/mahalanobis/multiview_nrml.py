@@ -41,8 +41,8 @@ class MultiviewNRML(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Repulsion
 
     Parameters
     ----------
-    q : float, default=2.0
-        The exponent, above 1. Near 1 the weakest view takes all the weight; a large q gives
+    exponent : float, default=2.0
+        q, above 1. Near 1 the weakest view takes all the weight; a large q gives
         equal weights.
     n_impostors : int, default=5
         How many neighbours of each row of a pair are repulsed, in each view.
@@ -107,7 +107,7 @@ class MultiviewNRML(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Repulsion
     def __init__(
         self,
         *,
-        q: float = 2.0,
+        exponent: float = 2.0,
         n_impostors: int = 5,
         n_components: float | None = None,
         n_neighbors: int = 5,
@@ -126,12 +126,12 @@ class MultiviewNRML(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Repulsion
             whiten=whiten, alpha=alpha, scale=scale, max_iter=max_iter, tol=tol, n_jobs=n_jobs,
             n_iter_no_change=n_iter_no_change, warm_start=warm_start, verbose=verbose,
         )  # fmt: skip
-        self.q = q
+        self.exponent = exponent
 
     @all_or_nothing
     def fit(self, X: Items, y: Any) -> Self:
         """Learn from the items of X and `Pairs` of them, or their class labels, y."""
-        check_real(self.q, "q", 1, closed="neither")
+        check_real(self.exponent, "exponent", 1, closed="neither")
         views = check_views(X.stacked() if isinstance(X, TwoSided) else X)
         shape = views.shape[1:]
         self._check_shared_parameters()
@@ -206,4 +206,4 @@ class MultiviewNRML(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Repulsion
                 "pairs are at least twice as far apart in d² as the repulsed rows, or it is "
                 "constant. Drop the view, or raise n_impostors or n_components."
             )
-        return softmax(-np.log(traces) / (self.q - 1))
+        return softmax(-np.log(traces) / (self.exponent - 1))

@@ -42,7 +42,7 @@ class RegularizedMahalanobis(RelativeLearner, RegularizedLearner):
 
         - "logdet", "von_neumann": that divergence of M from M₀. For a low rank the first would be
           infinite, so it is taken within the range of M.
-        - "frobenius": ‖M‖². "trace": tr M, for a low rank.
+        - "squared_frobenius": ‖M‖². "trace": tr M, for a low rank.
         - "l1": Σ |Mᵢⱼ|, for few entries. "l21": the sum of the rows' lengths, for few features.
         - "laplacian": Σ d² between each row of X, labelled or not, and its nearest rows.
         - "mmd": d² between the means of the two domains in `sample_domain`.

@@ -48,7 +48,7 @@ class RegularizedPairMetric(OnlyForDistances, Embedding, MetricLearner):
 
     Parameters
     ----------
-    norm : {"squared_frobenius", "frobenius", "l1", "l21", "trace"}, default="squared_frobenius"
+    penalty : {"squared_frobenius", "frobenius", "l1", "l21", "trace"}, default="squared_frobenius"
         R. "l21" sums the lengths of M's columns, and "trace" its singular values. "l1" and "l21"
         need a d x d matrix and many more iterations; the others work in the span of X.
     form : {"mahalanobis", "bilinear"}, default="mahalanobis"
@@ -142,7 +142,7 @@ class RegularizedPairMetric(OnlyForDistances, Embedding, MetricLearner):
     def __init__(
         self,
         *,
-        norm: str = "squared_frobenius",
+        penalty: str = "squared_frobenius",
         form: str = "mahalanobis",
         tuples: str = "pairs",
         kernel: Any = None,
@@ -158,7 +158,7 @@ class RegularizedPairMetric(OnlyForDistances, Embedding, MetricLearner):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.norm = norm
+        self.penalty = penalty
         self.form = form
         self.tuples = tuples
         self.kernel = kernel
@@ -188,7 +188,7 @@ class RegularizedPairMetric(OnlyForDistances, Embedding, MetricLearner):
             problem = PairProblem(
                 form=self.form,
                 tuples=self.tuples,
-                norm=self.norm,
+                norm=self.penalty,
                 alpha=self._resolve_alpha(len(rows), features.shape[1], margin + abs(threshold)),
                 margin=margin,
                 threshold=threshold,
@@ -224,14 +224,14 @@ class RegularizedPairMetric(OnlyForDistances, Embedding, MetricLearner):
 
     def _check_fit_input(self, X: Items, y: Any) -> Items:
         self._check_shared_parameters()
-        check_norm(self.norm)
+        check_norm(self.penalty, "penalty")
         check_option(self.form, "form", ("mahalanobis", "bilinear"))
         check_option(self.tuples, "tuples", ("pairs", "triplets"))
         check_count(self.landmarks, "landmarks")
-        if self.kernel is not None and not is_basis_free(self.norm):
+        if self.kernel is not None and not is_basis_free(self.penalty):
             raise ValueError(
-                f"norm={self.norm!r} depends on the basis, and a kernel's feature space has none. "
-                "Use 'squared_frobenius', 'frobenius' or 'trace', or set kernel=None."
+                f"penalty={self.penalty!r} depends on the basis, and a kernel's feature space has "
+                "none. Use 'squared_frobenius', 'frobenius' or 'trace', or set kernel=None."
             )
         if self.radius is not None and not takes_vectors(self.kernel):
             raise ValueError(
@@ -276,8 +276,8 @@ class RegularizedPairMetric(OnlyForDistances, Embedding, MetricLearner):
             )
         if not self._is_distance():
             square /= 4
-        strength = _STRENGTHS.get(self.norm, 0.015)
-        return float(strength * level * (square / level) ** degree(self.norm) / np.sqrt(n_rows))
+        strength = _STRENGTHS.get(self.penalty, 0.015)
+        return float(strength * level * (square / level) ** degree(self.penalty) / np.sqrt(n_rows))
 
     def _map(self, items: Items) -> tuple[list[FeatureMap], Any]:
         """The maps that come before M, and the items as they leave them."""

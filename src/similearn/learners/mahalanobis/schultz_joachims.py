@@ -136,7 +136,9 @@ class SchultzJoachims(RelativeLearner, RegularizedLearner):
         check_option(self.form, "form", ("full", "diagonal"))
         if self.basis is not None and self.form != "diagonal":
             raise ValueError("A basis makes no difference to a full matrix. Set form='diagonal'.")
-        recipe = Recipe(loss="hinge", penalties=("frobenius",), form=self.form, basis=self.basis)
+        recipe = Recipe(
+            loss="hinge", penalties=("squared_frobenius",), form=self.form, basis=self.basis
+        )
         for space, constraints in self._relative_passes(X, y, rotate=recipe.rotates):
             self._solve(space, constraints, recipe)
         return self

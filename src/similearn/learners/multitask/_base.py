@@ -49,7 +49,7 @@ class MultiTaskLearner(TaskEmbedding, MahalanobisLearner):
         """The problem at `alpha_`, and its start, given a factor close to the identity."""
 
     @all_or_nothing
-    def fit(self, X: Items, y: Any, sample_task: Any = None) -> Self:
+    def fit(self, X: Items, y: Any, *, sample_task: Any = None) -> Self:
         """Learn from the rows of X, their class labels y, and the task that each belongs to.
 
         Labels are compared only within a task. Without `sample_task` there is one task, and

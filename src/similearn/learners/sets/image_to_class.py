@@ -46,7 +46,8 @@ class ImageToClass(SetLearner):
 
     over all the M_c ⪰ 0, which is convex. An image is left out of its own class. The book sums over
     descriptors; the mean lets images of any size share one margin. The last term, which is not in
-    the paper, is the LogDet divergence (4.7) from the Euclidean distance.
+    the paper, is the LogDet divergence (4.7) from the Euclidean distance, at the scale where an
+    image's median d² to its own class is 3.
 
     `predict` gives the closest class. As in `NCM`, `score` is the share of correctly ordered
     comparisons; for accuracy use `scoring="accuracy"`.

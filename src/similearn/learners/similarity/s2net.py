@@ -46,7 +46,7 @@ class S2Net(CosineLearner):
     ----------
     n_components : int, optional
         The rows of L. By default 100, or as many as X has rows or features if that is fewer.
-    gamma : float, default=10.0
+    sharpness : float, default=10.0
         γ, which stretches the range of Δ from [-2, 2].
     alpha : float or "auto", default="auto"
         α; 0 leaves it all to early stopping. "auto" is (Σw / 50‖L₀‖²) / √(1 + n / 100r), at rank r.
@@ -112,7 +112,7 @@ class S2Net(CosineLearner):
         self,
         *,
         n_components: int | None = None,
-        gamma: float = 10.0,
+        sharpness: float = 10.0,
         alpha: float | str = "auto",
         init: Any = "lsa",
         n_constraints: int | str = "auto",
@@ -127,7 +127,7 @@ class S2Net(CosineLearner):
         verbose: bool = False,
     ) -> None:
         self.n_components = n_components
-        self.gamma = gamma
+        self.sharpness = sharpness
         self.alpha = alpha
         self.init = init
         self.n_constraints = n_constraints
@@ -144,7 +144,7 @@ class S2Net(CosineLearner):
     @all_or_nothing
     def fit(self, X: Items, y: Any) -> Self:
         """Learn from the rows of X and their class labels, or constraints on them, y."""
-        gamma = check_real(self.gamma, "gamma", closed="neither")
+        sharpness = check_real(self.sharpness, "sharpness", closed="neither")
         check_count(self.n_iter_no_change, "n_iter_no_change")
         if self.validation_fraction is not None:
             check_real(self.validation_fraction, "validation_fraction", 0, 1, "neither")
@@ -164,7 +164,7 @@ class S2Net(CosineLearner):
             size = float(training.weights.sum())
             strength = size / (50 * np.vdot(prior, prior))
             alpha = resolve_alpha(self.alpha, strength, rows_used(training), len(prior))
-            loss = ComparisonLoss(points, training, gamma, len(prior), workers)
+            loss = ComparisonLoss(points, training, sharpness, len(prior), workers)
             objective = penalised(loss, prior, alpha)
             if held_out is None:
                 self.validation_losses_: Array | None = None
@@ -173,7 +173,7 @@ class S2Net(CosineLearner):
                 )
                 cause = "no change of it gains more than it costs"
             else:
-                check = ComparisonLoss(points, held_out, gamma, len(prior), workers).mean
+                check = ComparisonLoss(points, held_out, sharpness, len(prior), workers).mean
                 best, n_iter, converged = self._stop_early(objective, start, check, report)
                 cause = "it did best on the held-out queries"
 
@@ -223,15 +223,20 @@ class ComparisonLoss:
     """Σ weight · log(1 + exp(-γΔ)), with Δ = cos(near pair) - cos(far pair), as a function of L."""
 
     def __init__(
-        self, points: Matrix, constraints: Constraints, gamma: float, rank: int, workers: Workers
+        self,
+        points: Matrix,
+        constraints: Constraints,
+        sharpness: float,
+        rank: int,
+        workers: Workers,
     ) -> None:
-        self._comparisons, self._gamma = Comparisons(constraints), gamma
+        self._comparisons, self._sharpness = Comparisons(constraints), sharpness
         self._form = CosineForm(points, rank, workers)
 
     def __call__(self, factor: Array) -> tuple[float, Array]:
         pairs = self._comparisons
         losses, slopes = self._losses(factor)
-        pulls = pairs.to_pairs(-self._gamma * pairs.weights * slopes)
+        pulls = pairs.to_pairs(-self._sharpness * pairs.weights * slopes)
         return float(pairs.weights @ losses), self._form.gradient(pairs.left, pairs.right, pulls)
 
     def mean(self, factor: Array) -> float:
@@ -241,4 +246,4 @@ class ComparisonLoss:
         pairs = self._comparisons
         self._form.embed(factor)
         delta = pairs.of(self._form.values(pairs.left, pairs.right))
-        return logistic(-self._gamma * delta)
+        return logistic(-self._sharpness * delta)

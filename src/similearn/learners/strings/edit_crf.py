@@ -45,9 +45,9 @@ class EditCRF(StringLearner):
 
         Σ weight · -log p(the pair's sign)  +  α/2 Σ λ (θ - θ₀)².
 
-    λ is 1 for a pair of symbols, 0.1 for kinds and 0.001 for the bias. The book only mentions the
-    method. The paper has features of words too, and runs EM; here the gradient is exact, and the
-    penalty draws towards a θ₀ that favours matches, which also sets the two classes apart.
+    λ is 1 for a pair of symbols, 0.1 for kinds and transitions, and 0.001 for the bias. The book
+    only mentions the method. The paper has features of words too, and runs EM; here the gradient is
+    exact, and the penalty draws towards a θ₀ that favours matches, which sets the classes apart.
 
     The log-odds add up along the strings, so a long pair gets a surer answer than a short one.
 
@@ -92,7 +92,7 @@ class EditCRF(StringLearner):
     >>> from similearn import stack_pairs
     >>> left, right = ["no. 1", "no. 2", "no. 1", "no. 2"], ["nr 1", "nr 2", "no. 2", "no. 1"]
     >>> crf = EditCRF(alpha=0.1).fit(*stack_pairs(left, right, [True, True, False, False]))
-    >>> crf.predict(["no. 12", "no. 12"], ["nr 12", "no. 21"])
+    >>> crf.match_probability(["no. 12", "no. 12"], ["nr 12", "no. 21"]) > 0.5
     array([ True, False])
     """
 
@@ -159,17 +159,13 @@ class EditCRF(StringLearner):
         self.metric_ = EditLogOdds(operations, *loss.tables(self.coef_))
         return self
 
-    def predict_proba(self, A: Items, B: Items, /) -> Array:
-        """For each (`A[i]`, `B[i]`), the probabilities of "no match" and of "match".
+    def match_probability(self, A: Items, B: Items) -> Array:
+        """For each i, the probability that `A[i]` and `B[i]` match.
 
-        They assume the training pairs' share of matches. `PairVerifier` calibrates on other pairs.
+        It assumes the training pairs' share of matches. `PairVerifier` calibrates on other pairs.
         """
         check_is_fitted(self)
-        return expit(self.metric_.paired(A, B)[:, None] * [-1, 1])
-
-    def predict(self, A: Items, B: Items, /) -> Array:
-        """True where (`A[i]`, `B[i]`) are likelier to match than not."""
-        return self.predict_proba(A, B)[:, 1] >= 0.5
+        return expit(self.metric_.paired(A, B))
 
     def _pairs_of_labels(self, items: list[String], labels: Labels) -> Pairs:
         k = int(min(self.n_neighbors, labels.sizes.max() - 1))

@@ -68,7 +68,7 @@ class GESL(StringLearner):
         strings.
     margin : float, default=0.15
         η. It asks for K_C ≥ γ and K_C ≤ -γ, with γ = tanh(η/2), up to a shift of both B.
-    pairs : {"neighbors", "all"}, default="neighbors"
+    pairing : {"neighbors", "all"}, default="neighbors"
         The pairs to make of labels. "neighbors" pairs each string with the closest of its class and
         the *farthest* of other classes, by Levenshtein distance, as the paper does; here each
         pair is taken in both orders. "all" is every ordered pair of two different rows, which
@@ -140,7 +140,7 @@ class GESL(StringLearner):
         base: Any = None,
         alpha: float | str = "auto",
         margin: float = 0.15,
-        pairs: str = "neighbors",
+        pairing: str = "neighbors",
         n_neighbors: int = 20,
         n_candidates: int | None = 30,
         symmetric: bool = False,
@@ -154,7 +154,7 @@ class GESL(StringLearner):
         self.base = base
         self.alpha = alpha
         self.margin = margin
-        self.pairs = pairs
+        self.pairing = pairing
         self.n_neighbors = n_neighbors
         self.n_candidates = n_candidates
         self.symmetric = symmetric
@@ -168,7 +168,7 @@ class GESL(StringLearner):
     @all_or_nothing
     def fit(self, X: Items, y: Any) -> Self:
         """Learn from strings, trees or graphs, and their labels or `Pairs` of both signs."""
-        check_option(self.pairs, "pairs", ("neighbors", "all"))
+        check_option(self.pairing, "pairing", ("neighbors", "all"))
         if self.n_candidates is not None:
             check_count(self.n_candidates, "n_candidates", minimum=2)
         margin = check_real(self.margin, "margin")
@@ -206,7 +206,7 @@ class GESL(StringLearner):
         self.threshold_, self.n_iter_ = float(optimum.point[-1]), optimum.n_iter
         self.objective_, self.duality_gap_ = optimum.objective, optimum.duality_gap
         self.settings_ = plain_settings(self)
-        self.all_pairs_ = self.pairs == "all" and not isinstance(y, Pairs)
+        self.all_pairs_ = self.pairing == "all" and not isinstance(y, Pairs)
         self.read_off_sample_ = () if self.max_length else ("the maximum length",)
         return self
 
@@ -239,10 +239,10 @@ class GESL(StringLearner):
         return ZhangShasha(n_jobs=self.n_jobs) if isinstance(items[0], Tree) else Levenshtein()
 
     def _pairs_of_labels(self, items: list[Any], labels: Labels) -> Pairs:
-        if self.pairs == "all":
+        if self.pairing == "all":
             rows = np.sort(labels.order)
             check_memory(
-                200 * len(rows) ** 2, f"All pairs of {len(rows)} items", "Use pairs='neighbors'"
+                200 * len(rows) ** 2, f"All pairs of {len(rows)} items", "Use pairing='neighbors'"
             )
             indices = rows[np.argwhere(~np.eye(len(rows), dtype=bool))]
             return Pairs(indices, np.equal(*labels.codes[indices.T]), n_samples=len(items))

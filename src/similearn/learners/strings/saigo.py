@@ -74,7 +74,7 @@ class SaigoAlignment(StringLearner):
     database_size : float, default=1
         D. The default suits the AUC. A larger one cares more about the very top of a ranking, and
         gives up on hard pairs.
-    n_queries : int, default=2000
+    max_samples : int, default=2000
         With labels, the most rows that are drawn as queries.
     n_neighbors : int, default=8
         With labels, how many members of its class are drawn at random for a query.
@@ -129,7 +129,7 @@ class SaigoAlignment(StringLearner):
         t: float = 0.5,
         correct_length: bool = True,
         database_size: float = 1.0,
-        n_queries: int = 2000,
+        max_samples: int = 2000,
         n_neighbors: int = 8,
         n_impostors: int = 16,
         window: int = 400,
@@ -145,7 +145,7 @@ class SaigoAlignment(StringLearner):
         self.t = t
         self.correct_length = correct_length
         self.database_size = database_size
-        self.n_queries = n_queries
+        self.max_samples = max_samples
         self.n_neighbors = n_neighbors
         self.n_impostors = n_impostors
         self.window = window
@@ -181,12 +181,12 @@ class SaigoAlignment(StringLearner):
 
     def _pairs_of_labels(self, items: list[String], labels: Labels) -> Pairs:
         rng = make_generator(self.random_state)
-        return draw_panels(items, labels, self.n_queries, self.n_neighbors, self.n_impostors, rng)
+        return draw_panels(items, labels, self.max_samples, self.n_neighbors, self.n_impostors, rng)
 
     def _loss(self, X: Items, y: Any, workers: Workers) -> "_Loss":
         t = check_real(self.t, "t", closed="neither")
         database_size = check_real(self.database_size, "database_size", closed="neither")
-        check_count(self.n_queries, "n_queries")
+        check_count(self.max_samples, "max_samples")
         check_count(self.n_impostors, "n_impostors", minimum=2)
         check_count(self.window, "window")
         correct_length = check_flag(self.correct_length, "correct_length")

@@ -9,13 +9,13 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 
 from similearn._catalog import LearnerRecord, catalog
-from similearn._utils.labels import is_indicator
 from similearn._utils.typing import Items
 from similearn._utils.validation import check_vectors
-from similearn.constraints import Constraints, Pairs, TwoSided
+from similearn.constraints import Pairs, TwoSided
 from similearn.learners.similarity._sides import TwoSidedLearner
 
 from .plain import PlainMetric, input_kind, usual_kind
+from .supervision import supervision_kind
 
 #: Past `_WIDE` features, the best learners are also tried at this rank; past `_VERY_WIDE`, only so.
 _RANK, _WIDE, _VERY_WIDE = 64, 128, 400
@@ -41,12 +41,12 @@ class Needs:
     are_documents: bool = False
 
     @classmethod
-    def of(cls, X: Items, y: Any) -> "Needs":
-        kind, items = input_kind(X), X.references if isinstance(X, TwoSided) else X
-        labels = "labels" if isinstance(y, Constraints) or not is_indicator(y) else "multilabel"
+    def of(cls, X: Items, y: Any, kind: str | None = None, supervision: str = "auto") -> "Needs":
+        """`kind` and `supervision` overrule what X and y seem to be."""
+        kind, items = kind or input_kind(X), X.references if isinstance(X, TwoSided) else X
         return cls(
             kind,
-            y.kind if isinstance(y, Constraints) else labels,
+            supervision_kind(y, supervision),
             sparse.issparse(items),
             getattr(items, "shape", (0,))[-1] if kind == "vector" else 0,
             isinstance(y, Pairs) and bool(y.similar.all()),
@@ -83,10 +83,9 @@ def _are_histograms(items: Items) -> bool:
 
 
 def from_catalogue(
-    X: Items, y: Any, *, forms: Collection[str] | None, share_units: bool, with_deep: bool
+    needs: Needs, *, forms: Collection[str] | None, share_units: bool, with_deep: bool
 ) -> list[Any]:
     """Unfitted learners. With `share_units`, they are first tried without standardising."""
-    needs = Needs.of(X, y)
     ranked = [
         entry
         for record in catalog()
@@ -95,7 +94,7 @@ def from_catalogue(
         if not is_classifier(record.cls()) and record.family not in NEED_SIDE_INFORMATION
         for entry in _variants(record, needs, share_units)
     ]
-    if usual_kind(X) == "standardised" and not needs.sides_differ:
+    if needs.input_kind in ("vector", "views") and not (needs.are_documents or needs.sides_differ):
         ranked.insert(0, (4 if share_units else 0, PlainMetric(kind="euclidean")))
         if forms is None or "cosine" in forms:
             ranked.insert(1, (0, PlainMetric(kind="cosine")))

@@ -19,16 +19,17 @@ from similearn._utils.progress import Report, progress_bar
 from similearn._utils.timing import OutOfTimeError, time_limit
 from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn._utils.validation import check_count, check_features, check_option, check_real, warn
-from similearn.constraints import TwoSided
+from similearn.constraints import Pairs, TwoSided
 from similearn.evaluation import comparison_accuracy
 from similearn.search.resolve import whole_metric
 from similearn.tasks._base import CHECKS
 
-from .candidates import configured, first_learners, from_catalogue
-from .exams import Exam, exam_for
-from .plain import PlainMetric, input_kind, usual_kind
+from .candidates import Needs, configured, first_learners, from_catalogue
+from .exams import Exam
+from .plain import WITHOUT_COORDINATES, PlainMetric, input_kind, usual_kind
 from .race import GROWTH, Entry, Race
 from .scores import Marks
+from .supervision import DECLARABLE, exam_for, supervision_kind
 
 DEFAULT_BUDGET = 60.0
 _N_FOLDS = 5
@@ -49,14 +50,15 @@ class AutoMetric(TransformerMixin, BaseEstimator):
     errors on it and is three above chance. Equal rows are held out together, and in one table a
     pair or triplet is tested only if all its items are held out.
 
-    ====================================  =============================================
-    y                                     the held-out score
-    ====================================  =============================================
-    labels                                the accuracy of k-NN
-    pairs of both signs                   the AUC
-    triplets, quadruplets                 the share in the right order
-    similar pairs; several labels a row   nDCG@10
-    ====================================  =============================================
+    | y                                   | the held-out score                            |
+    | ----------------------------------- | --------------------------------------------- |
+    | labels                              | the accuracy of k-NN                          |
+    | real values                         | the R² of k-NN                                |
+    | pairs of both signs                 | the AUC                                       |
+    | triplets, quadruplets               | the share in the right order                  |
+    | similar pairs; several labels a row | nDCG@10                                       |
+    | measured distances                  | 1 - STRESS²                                   |
+    | alignments                          | 1 - their error, as a share of a query's length |
 
     The winner's score is the best of many, so it is somewhat high. Use `certify` on other items.
 
@@ -72,6 +74,12 @@ class AutoMetric(TransformerMixin, BaseEstimator):
         The most learners, each setting counted. Without a `time_budget`, the run is repeatable.
     forms : sequence of str, optional
         Only learners of these forms in the catalogue, such as `["mahalanobis"]` for a matrix.
+    input_kind : str, default="auto"
+        What an item is, in the catalogue's words. Name "series", "bag" or "site" for arrays that
+        could be several of these, and "tree" for bracket notation.
+    supervision : {"auto", "values", "distances"}, default="auto"
+        "values" says that whole numbers in y are real targets, and not classes. "distances" says
+        that the `values` of `Pairs` are measured distances, and not grades.
     n_neighbors : int, default=3
         The k of k-NN.
     n_jobs : int, default=-1
@@ -110,6 +118,8 @@ class AutoMetric(TransformerMixin, BaseEstimator):
         time_budget: float | None = None,
         max_candidates: int | None = None,
         forms: Sequence[str] | None = None,
+        input_kind: str = "auto",
+        supervision: str = "auto",
         n_neighbors: int = 3,
         n_jobs: int | None = -1,
         random_state: Seed = 0,
@@ -119,6 +129,8 @@ class AutoMetric(TransformerMixin, BaseEstimator):
         self.time_budget = time_budget
         self.max_candidates = max_candidates
         self.forms = forms
+        self.input_kind = input_kind
+        self.supervision = supervision
         self.n_neighbors = n_neighbors
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -162,20 +174,21 @@ class AutoMetric(TransformerMixin, BaseEstimator):
     @all_or_nothing
     def _fit(self, X: Items, y: Any, *, needs_transform: bool) -> Self:
         began, budget = time.perf_counter(), self._check_parameters()
-        X = self._check_items(X)
         if y is None:
             raise ValueError("AutoMetric requires y to be passed, but the target y is None.")
+        kind = self._kind_of(X, y)
+        X = self._check_items(X, kind)
         seed = int(check_random_state(self.random_state).randint(2**31))
-        exam = exam_for(X, y, self.n_neighbors, _N_FOLDS, seed)
+        exam = exam_for(X, y, self.n_neighbors, _N_FOLDS, seed, self.supervision)
         with progress_bar("AutoMetric", 100, show=self.verbose) as report:
             end = began + (1 - _REFIT_SHARE) * budget
-            race = Race(exam, PlainMetric(kind=usual_kind(X)), end, report)
-            learners = self._learners(race, budget)
+            race = Race(exam, PlainMetric(kind=usual_kind(X, kind)), end, report)
+            learners = self._learners(race, kind, budget)
             learners = [one for one in learners if hasattr(one, "transform") or not needs_transform]
             learners = first_learners(learners, self.max_candidates)
             entries = [Entry(configured(one, seed, self.n_jobs)) for one in learners]
             leaders = race.run(entries)
-            if needs_transform and race.baseline.learner.kind == "levenshtein":
+            if needs_transform and race.baseline.learner.kind in WITHOUT_COORDINATES:
                 race.baseline.status, race.baseline.reason = "failed", "It has no coordinates."
             for leader in [*leaders, None]:
                 chosen = _choose(leader, race.baseline, entries)
@@ -189,6 +202,8 @@ class AutoMetric(TransformerMixin, BaseEstimator):
     def _check_parameters(self) -> float:
         """Also the budget."""
         check_count(self.n_neighbors, "n_neighbors")
+        check_option(self.input_kind, "input_kind", ("auto", *CHECKS))
+        check_option(self.supervision, "supervision", DECLARABLE)
         if isinstance(self.forms, str):
             raise TypeError(f"forms is a list: pass [{self.forms!r}].")
         for form in self.forms or ():
@@ -204,20 +219,27 @@ class AutoMetric(TransformerMixin, BaseEstimator):
             return DEFAULT_BUDGET if self.max_candidates is None else math.inf
         return check_real(self.time_budget, "time_budget", closed="right")
 
-    def _check_items(self, X: Items) -> Items:
+    def _kind_of(self, X: Items, y: Any) -> str:
+        if self.input_kind != "auto":
+            return self.input_kind
+        is_aligned = isinstance(y, Pairs) and supervision_kind(y) == "alignments"
+        return "series" if is_aligned else input_kind(X)
+
+    def _check_items(self, X: Items, kind: str) -> Items:
         """Whole, so that an error names the row of X. Data frames keep their names."""
         for stale in ("n_features_in_", "feature_names_in_"):
             self.__dict__.pop(stale, None)
-        kind = input_kind(X)
         if isinstance(X, TwoSided):
-            CHECKS[input_kind(X.queries)](X.queries, "queries")
+            CHECKS[input_kind(X.queries) if self.input_kind == "auto" else kind](
+                X.queries, "queries"
+            )
             CHECKS[kind](X.references, "references")
             return X
         _refuse_words(X)
         checked = check_features(self, X, reset=True) if kind == "vector" else CHECKS[kind](X)
         return X if hasattr(X, "iloc") else checked
 
-    def _learners(self, race: Race, budget: float) -> Sequence[Any]:
+    def _learners(self, race: Race, kind: str, budget: float) -> Sequence[Any]:
         if self.learners is not None:
             return self.learners
         share_units = race.baseline.learner.kind == "cosine" and not hasattr(race.exam.X, "tocsr")
@@ -225,8 +247,7 @@ class AutoMetric(TransformerMixin, BaseEstimator):
             race.try_first(raw := Entry(PlainMetric(kind="euclidean")))
             share_units = raw.gain.value > raw.gain.standard_error
         return from_catalogue(
-            race.exam.X,
-            race.exam.y,
+            Needs.of(race.exam.X, race.exam.y, kind, self.supervision),
             forms=self.forms,
             share_units=share_units,
             with_deep=budget >= _DEEP_BUDGET,

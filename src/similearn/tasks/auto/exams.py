@@ -8,10 +8,9 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from similearn._utils.items import take
-from similearn._utils.labels import Labels, encode_labels, is_indicator, label_indicator
+from similearn._utils.labels import Labels, encode_labels, label_indicator
 from similearn._utils.typing import Array, Items
 from similearn.constraints import Constraints, Pairs, Triplets, TwoSided
-from similearn.constraints.checks import check_supervision, require_signs
 from similearn.evaluation._rankings import places_of, rankings
 from similearn.search.listed import closeness
 from similearn.search.resolve import resolve_metric, unwrap
@@ -257,19 +256,3 @@ class SearchExam(_ConstraintExam):
 
     def marks(self, model: Any, fold: Fold) -> Marks:
         return _ranking_marks(model, fold.held, *self.tests(fold))
-
-
-def exam_for(X: Items, y: Any, n_neighbors: int, n_folds: int, seed: int) -> Exam:
-    """A fold holds about one in `n_folds` of the labelled rows, the queries or the constraints."""
-    check_supervision(X, y)
-    if not isinstance(y, Constraints):
-        y = y if hasattr(y, "__getitem__") else np.asarray(y)
-        if is_indicator(y):
-            return TagExam(X, y, n_folds, seed)
-        return LabelExam(X, y, n_neighbors, n_folds, seed)
-    y = y.select(y.weights > 0)
-    if isinstance(y, Pairs):
-        require_signs(y, "Comparing metrics", signs=(True,))
-        if y.similar.all():
-            return SearchExam(X, y, n_folds, seed)
-    return OrderExam(X, y, n_folds, seed)

@@ -19,12 +19,14 @@ from similearn.evaluation import comparison_accuracy
 from similearn.learners._scaling import standardise_dense
 from similearn.metrics import (
     DTW,
+    ClosestPair,
     Cosine,
     FlatMap,
     Levenshtein,
     Mahalanobis,
     Mapped,
     Metric,
+    WeightedRMSD,
     ZhangShasha,
 )
 from similearn.metrics.graphs.edit_distance import plain_graph_distance
@@ -41,9 +43,15 @@ _NAMES = {
     "tree_edit": "tree edit distance",
     "graph_edit": "graph edit distance",
     "dtw": "DTW",
+    "closest_pair": "closest pair",
+    "rmsd": "root mean square deviation",
 }
 #: For the kinds of item that have no coordinates.
 _USUAL = {"string": "levenshtein", "tree": "tree_edit", "graph": "graph_edit", "series": "dtw"}
+_USUAL |= {"bag": "closest_pair", "site": "rmsd"}
+WITHOUT_COORDINATES = frozenset(_USUAL.values())
+_FIXED: dict[str, type[Metric]] = {"levenshtein": Levenshtein, "tree_edit": ZhangShasha, "dtw": DTW}
+_FIXED |= {"closest_pair": ClosestPair, "rmsd": WeightedRMSD}
 
 
 def input_kind(X: Items) -> str:
@@ -65,9 +73,9 @@ def input_kind(X: Items) -> str:
     return "views" if np.ndim(first) == 2 else "vector"
 
 
-def usual_kind(X: Items) -> str:
-    """What `kind="auto"` means for these items."""
-    kind = input_kind(X)
+def usual_kind(X: Items, kind: str | None = None) -> str:
+    """What `kind="auto"` means for these items, which may be said to be of some input `kind`."""
+    kind = kind or input_kind(X)
     if kind != "vector":
         return _USUAL.get(kind, "standardised")
     vectors = check_vectors(X.references if isinstance(X, TwoSided) else X)
@@ -85,6 +93,7 @@ class PlainMetric(TransformerMixin, BaseEstimator):
         that for dense rows, and "cosine" for sparse rows and those of length 1; "euclidean" is
         never chosen. It is "levenshtein" for strings, "tree_edit" for `Tree` objects, "graph_edit"
         for graphs, with features in units of their spread, and "dtw" for series of unequal lengths.
+        "closest_pair" is for bags of vectors, and "rmsd" for sites.
 
     Attributes
     ----------
@@ -109,10 +118,8 @@ class PlainMetric(TransformerMixin, BaseEstimator):
             self.__dict__.pop(stale, None)
         if self.kind_ == "graph_edit":
             self.metric_: Metric = plain_graph_distance(check_graphs(X))
-        elif self.kind_ in _USUAL.values():
-            self.metric_ = {"levenshtein": Levenshtein, "tree_edit": ZhangShasha, "dtw": DTW}[
-                self.kind_
-            ]()
+        elif self.kind_ in _FIXED:
+            self.metric_ = _FIXED[self.kind_]()
             self.metric_._check_whole(X, "X")
         elif input_kind(X) == "views":
             flat = FlatMap(check_views(X).shape[1:])
@@ -125,7 +132,7 @@ class PlainMetric(TransformerMixin, BaseEstimator):
     def transform(self, X: Items) -> Matrix:
         """Vectors whose Euclidean distances rank as the metric does."""
         check_is_fitted(self)
-        if self.kind_ in _USUAL.values():
+        if self.kind_ in WITHOUT_COORDINATES:
             raise TypeError(f"The metric ({_NAMES[self.kind_]}) has no coordinates.")
         metric = self.metric_
         if isinstance(metric, Mapped):
