@@ -1,4 +1,4 @@
-"""Use an install with no extras as a new user would: `new_user.py README.md`, in an empty folder."""
+"""Use an install with no extras, from an empty folder: `new_user.py README.md`."""
 
 import os
 import re

@@ -16,7 +16,7 @@ _TEXT = """\
 
 The sections are those of Bellet, Habrard and Sebban, *Metric Learning* (2015), and "slides" is
 Nicolae's joint similarity learning. Each test, in `tests/`, checks its method against an
-independent oracle. A docstring states the method's problem, and where it departs from the published one.
+independent oracle. A docstring states the problem, and where it departs from the published method.
 
 ## The catalogue
 

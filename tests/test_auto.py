@@ -38,11 +38,13 @@ class Endless(BaseEstimator):
 
 @parametrize_with_checks([sl.AutoMetric(max_candidates=1), sl.PlainMetric()])
 @pytest.mark.filterwarnings("ignore::similearn.DataWarning")
+@pytest.mark.thorough
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
 
 
 @pytest.mark.parametrize("kind", ["labels", "pairs", "triplets", "quadruplets"])
+@pytest.mark.thorough
 def test_a_learner_wins_where_there_is_something_to_learn(kind):
     X, labels = two_useful(240)
     y = labels if kind == "labels" else getattr(sl, f"sample_{kind}")(labels, 1500, random_state=0)
@@ -163,6 +165,7 @@ def test_bad_settings(settings):
 
 
 @pytest.mark.parametrize("kind", ["copies", "tags", "pairs"])
+@pytest.mark.thorough
 def test_nothing_leaks_from_noise(kind):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(120, 60)), np.arange(120) % 2

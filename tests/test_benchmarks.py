@@ -48,6 +48,7 @@ def test_scoring_equals_the_oracles():
     assert found == pytest.approx(model.objective_)
 
 
+@pytest.mark.thorough
 def test_runner_prints_a_row_for_each_entry(tmp_path):
     options = ["--only", "NCA", "--sets", "digits", "--repeats", "1", "--no-peers"]
     output = subprocess.check_output(
@@ -60,6 +61,7 @@ def test_runner_prints_a_row_for_each_entry(tmp_path):
     assert 1250 < float(rows[0][5]) <= 1300
 
 
+@pytest.mark.thorough
 def test_accuracy_and_clustering_tables(tmp_path, capsys):
     accuracy_suite.report(["wine"], tmp_path, n_splits=2)
     clustering.report(["wine"], tmp_path, n_splits=2)
@@ -84,6 +86,7 @@ def test_plain_alternation_solves_the_same_problem_as_jsl(similarity):
     assert n_rounds >= 1
 
 
+@pytest.mark.thorough
 def test_classifier_tables(tmp_path, capsys):
     classifiers.report(["wine"], tmp_path)
     accuracies, sparsity = (
@@ -110,6 +113,7 @@ def table_rows(capsys):
     return [line[2:-2].split(" | ") for line in lines[2:]]
 
 
+@pytest.mark.thorough
 def test_nonlinear_tables(tmp_path, capsys, monkeypatch):
     (tmp_path / "vectors").mkdir()
     parts = dict(
@@ -132,6 +136,7 @@ def test_plain_loops_reach_the_same_matrices(capsys):
     assert all(float(row[1]) > 10 and float(row[-1]) < 1e-7 for row in rows)
 
 
+@pytest.mark.thorough
 def test_text_table(tmp_path, capsys):
     X, y = planted(600)
     counts = sparse.csr_array(np.c_[np.maximum(X, 0), np.maximum(-X, 0)].repeat(2, axis=1))
@@ -159,6 +164,7 @@ def test_retrieval_table(tmp_path, capsys):
     assert float(cosine) < 0.5 < 0.8 < float(adapted)
 
 
+@pytest.mark.thorough
 def test_scale_table(capsys):
     scale.report(["NCA"], sizes=(300, 1500), tests=(2000, 2000), exact=False)
     euclidean, few, many = (float(row[7]) for row in table_rows(capsys))

@@ -39,6 +39,7 @@ def test_grid_search(data, scoring):
     assert search.best_params_ == {"itml__alpha": 1}
 
 
+@pytest.mark.thorough
 def test_nested_search_in_processes(data):
     search = GridSearchCV(sl.ITML(), {"alpha": [1e6, 1]}, cv=2)
     assert cross_val_score(search, *data, cv=2, n_jobs=2).min() > 0.8

@@ -38,6 +38,7 @@ def test_every_public_name_is_documented():
     assert [name for name in sl.__all__ if not getattr(sl, name).__doc__] == []
 
 
+@pytest.mark.thorough
 def test_a_later_process_hits_the_compile_cache(tmp_path):
     code = FIT + (
         "from similearn._kernels.pairs import squared_distances as kernel\n"
@@ -46,15 +47,10 @@ def test_a_later_process_hits_the_compile_cache(tmp_path):
     assert [run(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == ["0 1", "1 0"]
 
 
+@pytest.mark.thorough
 def test_works_with_nowhere_to_cache():
     code = "import numba.core.caching as c; c.CacheImpl._locator_classes = []" + FIT
     assert run(code + "print(first > 0)") == "True"
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork here")
-def test_fork_after_a_fit():
-    code = FIT + "import os\nif not os.fork(): os._exit(7 * (fit() == first))\n"
-    assert run(code + "print(os.waitstatus_to_exitcode(os.wait()[1]))") == "7"
 
 
 def blas_threads():

@@ -123,5 +123,6 @@ def test_says_when_it_cannot_learn():
 
 @pytest.mark.filterwarnings("ignore::similearn.DataWarning")
 @parametrize_with_checks([sl.SimilarityClassifier(), sl.SimilarityClassifier(sl.NCM())])
+@pytest.mark.thorough
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy import sparse
 
 from benchmarks import colour, descriptors, documents, faces, tagging
 from benchmarks.planted_items import planted, planted_documents
+
+pytestmark = pytest.mark.thorough
 
 
 def figures(capsys):

@@ -19,6 +19,7 @@ def run(*arguments):
 
 
 @pytest.mark.parametrize("data", ["digits", "iris", "wine", "breast_cancer"])
+@pytest.mark.thorough
 def test_table_on_standard_output_and_progress_on_standard_error(data):
     result = run("compare", data, "--folds", "2")
     assert result.exit_code == 0
@@ -30,6 +31,7 @@ def test_table_on_standard_output_and_progress_on_standard_error(data):
 
 
 @pytest.mark.filterwarnings("ignore:.*kept its untrained start")
+@pytest.mark.thorough
 def test_all_methods():
     result = run("compare", "wine", "--folds", "2", "--method", "all", "--json")
     errors = {row["method"]: row["error"] for row in json.loads(result.stdout)["results"][2:]}

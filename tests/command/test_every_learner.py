@@ -8,6 +8,8 @@ import similearn as sl
 from benchmarks.planted_items import SUPERVISION_FACTORIES, items_for
 from support.command import animals, json_of, mistake, rows_of, run
 
+pytestmark = pytest.mark.thorough
+
 IN_A_TABLE = ("vector", "histogram", "document", "series", "string", "tree")
 RECORDS = [
     r for r in sl.catalog() if r.input_kind in IN_A_TABLE and "alignments" not in r.supervision

@@ -11,6 +11,8 @@ from benchmarks.planted_items import planted
 from benchmarks.planted_records import two_tables
 from support.command import run
 
+pytestmark = pytest.mark.thorough
+
 ROOT = Path(__file__).parents[2]
 
 

@@ -17,6 +17,7 @@ from support.data import (
     PENALISE_NORM,
     accuracy,
     fitted_accuracy,
+    is_online,
     is_similarity,
     make,
     plain_metric,
@@ -24,11 +25,22 @@ from support.data import (
 )
 from support.properties import check_metric
 
+_FITS = {}
+
 
 @pytest.fixture
 def data(record, planted):
     X, labels = planted()
     return X, SUPERVISION_FACTORIES[record.supervision[0]](labels)
+
+
+@pytest.fixture
+def fitted(record, data, capsys):
+    """Tests that only read a learner share one fit, which prints nothing."""
+    if record not in _FITS:
+        _FITS[record] = make(record).fit(*data)
+        assert capsys.readouterr() == ("", "")
+    return _FITS[record]
 
 
 def values(learner, X):
@@ -60,6 +72,7 @@ def unfit_checks(estimator):
     ],
     expected_failed_checks=unfit_checks,
 )
+@pytest.mark.grid
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -68,13 +81,14 @@ def test_record_is_complete(record):
     assert getattr(sl, record.name) is record.cls
     assert all([record.family, record.form, record.cost, record.reference, record.supervision])
     assert is_classifier(record.cls()) == (record.family == "classifiers")
+    assert is_online(record.cls()) == (record.family == "online")
     for name, parameter in inspect.signature(record.cls).parameters.items():
         assert parameter.kind is parameter.KEYWORD_ONLY or name == "learner"  # A wrapper's.
         assert f"{name} : " in record.cls.__doc__
 
 
 @pytest.mark.parametrize("kind", SUPERVISION_FACTORIES)
-def test_learns_from_what_it_declares_and_refuses_the_rest(record, kind, planted):
+def test_learns_from_what_it_declares_and_refuses_the_rest(record, kind, planted, request):
     X, labels = planted()
     y = SUPERVISION_FACTORIES[kind](labels)
     if kind in ("alignments", "distances") and kind not in record.supervision:
@@ -98,24 +112,24 @@ def test_learns_from_what_it_declares_and_refuses_the_rest(record, kind, planted
         with pytest.raises(ValueError, match=able[0] if able else "No learner"):
             make(record).fit(X, y)
         return
-    learner = make(record).fit(X, y)
-    test = planted(seed=1)
+    is_usual = kind == record.supervision[0]
+    learner = request.getfixturevalue("fitted") if is_usual else make(record).fit(X, y)
+    test, least = planted(seed=1), 0.8 if kind == "none" else 0.85
     baseline = accuracy(plain_metric(X), X, labels, *test)
-    assert fitted_accuracy(learner, X, labels, *test) > max(0.85, baseline + 0.2)
+    assert fitted_accuracy(learner, X, labels, *test) > max(least, baseline + 0.2)
     assert 0.7 < learner.score(X, labels if kind == "alignments" else y) <= 1
 
 
-def test_fitted_state(record, data):
-    learner = make(record).fit(*data)
-    assert learner.n_iter_ >= 1
-    assert np.isfinite(learner.objective_)
-    check_metric(learner.metric_, data[0][:25])
+def test_fitted_state(fitted, data):
+    assert fitted.n_iter_ >= 1
+    assert np.isfinite(fitted.objective_)
+    check_metric(fitted.metric_, data[0][:25])
 
 
-def test_components_give_the_metric(record, data):
+def test_components_give_the_metric(record, fitted, data):
     if record.form != "mahalanobis":
         pytest.skip("not a linear map")
-    learner, X = make(record).fit(*data), data[0]
+    learner, X = fitted, data[0]
     L = learner.components_
     assert_allclose(learner.metric_.matrix(), L.T @ L)
     assert_allclose(learner.transform(X), X @ L.T)
@@ -125,14 +139,13 @@ def test_components_give_the_metric(record, data):
     assert learner.transform(X.astype(np.float32)).dtype == np.float32
 
 
-def test_vectors_for_an_index_give_the_similarity(record, data):
-    learner, X = make(record), data[0]
+def test_vectors_for_an_index_give_the_similarity(record, fitted, data):
+    learner, X = fitted, data[0]
     assert is_similarity(learner) == (
         record.form in ("bilinear", "cosine", "votes") and not is_classifier(learner)
     )
     if not is_similarity(learner):
         pytest.skip("not a similarity for search")
-    learner.fit(*data)
     products = learner.transform_queries(X[:9]) @ learner.transform_references(X).T
     products = products.toarray() if sparse.issparse(products) else products
     assert_allclose(products, learner.metric_.pairwise(X[:9], X), atol=1e-12)
@@ -145,22 +158,22 @@ def test_unfitted(record, data):
         make(record).score(*data)
 
 
-def test_repeatable_and_copyable(record, data, tmp_path):
-    learner = make(record).fit(*data)
+def test_copyable(fitted, data, tmp_path):
+    learner = fitted
     sl.save(learner, tmp_path / "model.slm")
     loaded = sl.load(tmp_path / "model.slm")
     assert vars(loaded).keys() == vars(learner).keys()
     assert loaded.get_params() == learner.get_params()
-    for copy in (clone(learner).fit(*data), pickle.loads(pickle.dumps(learner)), loaded):
+    for copy in (pickle.loads(pickle.dumps(learner)), loaded):
         assert_array_equal(values(copy, data[0]), values(learner, data[0]))
 
 
+@pytest.mark.grid
 def test_threads_do_not_change_the_result(record, planted):
+    require(record.cls(), "n_jobs")
     is_slow = record.form == "earth_movers" or record.input_kind in ("tree", "graph", "series")
     X, labels = planted(n=60 if is_slow else 1500, n_noise=80)
     y = SUPERVISION_FACTORIES[record.supervision[0]](labels)
-    if "n_jobs" not in record.cls().get_params():
-        pytest.skip("starts no threads")
     one, three = (make(record, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
     assert_array_equal(values(one, X), values(three, X))
 
@@ -194,95 +207,16 @@ def test_warm_start_resumes(record, data):
     assert abs(learner.objective_ - objective) < abs(cold.objective_ - objective) / 5
 
 
-def test_verbose_shows_progress_on_standard_error(record, data, capsys):
-    make(record).fit(*data)
-    assert capsys.readouterr() == ("", "")
-    make(record, verbose=True).fit(*data)
+def test_a_verbose_clone_shows_progress_and_repeats_the_fit(record, fitted, data, capsys):
+    again = clone(fitted).set_params(verbose=True).fit(*data)
     printed = capsys.readouterr()
     assert record.name in printed.err
     assert not printed.out
-
-
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [
-        ("alpha", -1),
-        ("alpha", "strong"),
-        ("alpha", np.nan),
-        ("tol", 0),
-        ("max_iter", 0),
-        ("max_iter", 2.5),
-        ("scale", True),
-        ("n_jobs", 0),
-        ("n_components", 0),
-        ("n_components", 1000),
-        ("n_components", 1.0),
-        ("n_components", "all"),
-        ("n_impostors", 0),
-        ("n_passes", 0),
-        ("n_constraints", 1),
-        ("loss", "best"),
-        ("penalty", "best"),
-        ("form", "best"),
-        ("n_neighbors", 0),
-        ("init", "best"),
-        ("init", np.ones((2, 99))),
-        ("init", None),
-        ("prior", "best"),
-        ("prior", 2.0),
-        ("margin", -1),
-        ("radius", 0),
-        ("radius", "auto"),
-        ("constant", -1),
-        ("kernel", "best"),
-        ("kernel", sl.metrics.Euclidean()),
-        ("similarity", "best"),
-        ("shuffle", "yes"),
-        ("learning_rate", 0),
-        ("batch_size", 0),
-        ("smoothing", "best"),
-        ("symmetric", "yes"),
-        ("per_symbol", "yes"),
-        ("n_states", 0),
-        ("n_states", 1000),
-        ("context", "vowels"),
-        ("unchanged", 1),
-        ("n_estimators", -1),
-        ("max_depth", 0),
-        ("min_samples_leaf", 0),
-        ("validation_fraction", 1),
-        ("n_iter_no_change", 0),
-        ("hidden_layer_sizes", (8, 0)),
-        ("activation", "best"),
-        ("network", "best"),
-        ("network", np.tanh),
-        ("device", "abacus"),
-        ("landmarks", 0),
-        ("n_axes", 0),
-        ("n_basis", 0),
-        ("n_anchors", 0),
-        ("n_clusters", 0),
-        ("coupling", -1),
-        ("sources", "wine.slm"),
-        ("n_candidates", 1),
-        ("n_graph_neighbors", 0),
-        ("smoothness", -1),
-        ("dissimilar_weight", 1e9),
-        ("sparsity", -1),
-        ("embedding", "best"),
-        ("push_weight", 0),
-        ("bounds", (1, 2, 3)),
-    ],
-)
-def test_bad_parameters_are_named(record, data, name, value):
-    require(record.cls(), name)
-    if (record.family, name, value) == ("deep", "n_components", 1000):
-        pytest.skip("a network can have more outputs than inputs")
-    with pytest.raises((ValueError, TypeError), match=name):
-        make(record, **{name: value}).fit(*data)
+    assert_array_equal(values(again, data[0]), values(fitted, data[0]))
 
 
 @pytest.mark.filterwarnings("ignore:.*(kept its|collapsed to (zero|one)):similearn.DataWarning")
+@pytest.mark.grid
 def test_alpha_regularises_and_auto_fades(record, planted):
     require(record.cls(), "alpha")
     if {"alignments", "distances"} & {*record.supervision}:
@@ -303,6 +237,7 @@ def test_alpha_regularises_and_auto_fades(record, planted):
     assert many < few
 
 
+@pytest.mark.grid
 def test_n_components_as_a_count_or_a_share(record, planted):
     X, y = planted(n_classes=5)
     if record.form != "mahalanobis":

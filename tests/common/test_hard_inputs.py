@@ -21,6 +21,7 @@ from similearn.metrics import Euclidean
 from support.data import (
     PENALISE_NORM,
     PENALISE_RANK,
+    RECORDS,
     accuracy,
     as_classifier,
     fitted_accuracy,
@@ -30,15 +31,26 @@ from support.data import (
     is_similarity,
     make,
     outputs,
+    record_id,
     require,
 )
+
+pytestmark = pytest.mark.grid
+#: Whole numbers serve as real values too.
+OF_LABELLED_VECTORS = [
+    r
+    for r in RECORDS
+    if r.input_kind == "vector" and {"labels", "values", "none"} & {*r.supervision}
+]
+
+
+@pytest.fixture(params=OF_LABELLED_VECTORS, ids=record_id)
+def record(request):
+    return request.param
 
 
 @pytest.fixture
 def learner(record):
-    """Whole numbers serve as real values too."""
-    if record.input_kind != "vector" or not {"labels", "values", "none"} & {*record.supervision}:
-        pytest.skip("these inputs are labelled vectors")
     return make(record)
 
 
@@ -387,6 +399,7 @@ def test_unlabelled_rows(record, learner, missing, planted):
     assert fitted_accuracy(learner, X, names[y], X_test, names[y_test]) > 0.85
 
 
+@pytest.mark.parametrize("record", RECORDS, ids=record_id)
 def test_row_order(record, planted):
     if "labels" not in record.supervision:
         pytest.skip("does not take labels")

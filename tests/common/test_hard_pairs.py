@@ -9,6 +9,8 @@ import similearn as sl
 from similearn.evaluation import pair_auc
 from support.data import make, plain_metric, require
 
+pytestmark = pytest.mark.grid
+
 
 @pytest.fixture
 def case(record, planted):

@@ -8,14 +8,16 @@ from sklearn.base import clone
 
 import similearn as sl
 from benchmarks.planted_items import SUPERVISION_FACTORIES, planted
-from support.data import fitted_accuracy, is_online, make
+from support.data import fitted_accuracy, make
+
+
+@pytest.fixture(params=[r for r in sl.catalog() if r.family == "online"], ids=lambda r: r.name)
+def record(request):
+    return request.param
 
 
 @pytest.fixture
 def learner(record):
-    assert is_online(record.cls()) == (record.family == "online")
-    if record.family != "online":
-        pytest.skip("not an online learner")
     return make(record)
 
 

@@ -13,6 +13,7 @@ import similearn as sl
 from benchmarks.planted_items import planted_strings
 from support.data import accuracy, make
 
+pytestmark = pytest.mark.grid
 RECORDS = [record for record in sl.catalog() if record.input_kind == "string"]
 ODD = ["", "\0", "a\0", "é", "e\u0301", "東京", "👩‍👩‍👧", "\ud800", "never seen", "a0b1"]
 

@@ -11,6 +11,7 @@ import similearn as sl
 from benchmarks.planted_items import SUPERVISION_FACTORIES, items_for
 from support.data import RECORDS, accuracy, make, record_id
 
+pytestmark = pytest.mark.grid
 KINDS = ("tree", "graph", "series")
 
 

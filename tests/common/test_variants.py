@@ -9,6 +9,8 @@ from sklearn.datasets import load_wine
 import similearn as sl
 from support.data import accuracy, is_online, outputs, require
 
+pytestmark = pytest.mark.thorough
+
 VARIANTS = [
     sl.MMC(form="diagonal", random_state=0),
     sl.DMLEig(temperature=0),

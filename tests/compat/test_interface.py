@@ -41,6 +41,7 @@ def python(code, **variables):
     return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
 
 
+@pytest.mark.thorough
 def test_shapes_types_signs_and_errors_are_metric_learns():
     theirs = json.loads(Path(__file__).with_name("metric_learn_0.7.0.json").read_text())
     ours = drop_in.observations(None)
@@ -50,6 +51,7 @@ def test_shapes_types_signs_and_errors_are_metric_learns():
     assert not [key for key, seen in ours.items() if "not finite" in seen or "complex" in seen]
 
 
+@pytest.mark.thorough
 def test_the_alias_needs_a_request_and_reaches_workers(tmp_path):
     (tmp_path / "legacy.py").write_text(
         "from metric_learn.base_metric import BaseMetricLearner\n"
@@ -69,6 +71,7 @@ def test_the_alias_needs_a_request_and_reaches_workers(tmp_path):
     assert done.stdout.split() == ["None", *["similearn.compat.metric_learn.nca"] * 2], done.stderr
 
 
+@pytest.mark.thorough
 def test_the_printed_folder_serves_on_pythonpath():
     folder = python(["-m", "similearn.compat"]).stdout.strip()
     code = (
@@ -77,6 +80,7 @@ def test_the_printed_folder_serves_on_pythonpath():
     assert python(code, PYTHONPATH=folder).stdout.startswith("True <class 'similearn.compat")
 
 
+@pytest.mark.thorough
 def test_a_pickle_under_metric_learns_names_opens(tmp_path):
     X, y = overlapping()
     model = metric_learn.NCA(preprocessor=X).fit(X, y)
@@ -89,6 +93,7 @@ def test_a_pickle_under_metric_learns_names_opens(tmp_path):
     assert float(python(code, PYTHONPATH=drop_in.FOLDER).stdout) == model.pair_distance([[0, 1]])
 
 
+@pytest.mark.thorough
 def test_the_alias_is_refused_after_another_metric_learn(tmp_path):
     (tmp_path / "metric_learn.py").touch()
     code = "import metric_learn, similearn.compat; similearn.compat.alias_metric_learn()"

@@ -201,5 +201,6 @@ def test_sparse_input_is_refused():
 
 
 @pytest.mark.filterwarnings("ignore::similearn.DataWarning")
+@pytest.mark.thorough
 def test_scikit_learn_checks():
     check_estimator(GuoYing(), on_skip=None)

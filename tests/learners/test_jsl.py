@@ -276,6 +276,7 @@ def test_bad_parameters(settings, message):
 @parametrize_with_checks(
     [sl.JSL(similarity="rbf"), sl.JSL(similarity="mahalanobis", per_class=True)]
 )
+@pytest.mark.thorough
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -372,6 +372,7 @@ def test_bad_parameters_are_named(settings, message):
 @pytest.mark.parametrize(
     "settings", [{}, {"form": "bilinear"}, {"kernel": "rbf", "landmarks": 10, "random_state": 0}]
 )
+@pytest.mark.thorough
 def test_scikit_learn_checks(settings):
     check_estimator(RegularizedPairMetric(**settings), on_skip=None)
 

@@ -123,5 +123,6 @@ def test_bad_parameters(settings, message):
 
 @pytest.mark.filterwarnings("ignore::similearn.DataWarning")
 @parametrize_with_checks([sl.SLLC(kernel="rbf")])
+@pytest.mark.thorough
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

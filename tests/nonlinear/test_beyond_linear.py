@@ -44,6 +44,7 @@ def test_learners_of_whole_classes_join_the_opposite_corners_of_xor(cls):
     assert cls(random_state=0).fit(*xor()).score(*xor(seed=1)) > 0.95
 
 
+@pytest.mark.thorough
 def test_search_equals_sorting_all_the_values(learner):
     X, y = rings()
     queries, references = np.split(np.random.default_rng(1).normal(size=(9000, 3)), [40])

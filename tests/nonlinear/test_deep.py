@@ -196,6 +196,7 @@ def test_convolutions_on_images_or_their_rows(tmp_path):
         square.transform(images[:, :4])
 
 
+@pytest.mark.thorough
 def test_a_saved_network_runs_without_pytorch_and_a_fit_names_the_extra(tmp_path):
     X, y = planted()
     sl.save(model := sl.DDML(**QUICK).fit(X, y), tmp_path / "model.slm")

@@ -80,6 +80,8 @@ def small(record):
     own = record.cls().get_params()
     settings = {name: _SMALL[name] for name in _SMALL.keys() & own}
     settings |= {"n_components": 2} if record.family == "deep" else {}
+    if record.family == "online":  # They keep a loss for each step.
+        settings |= {"max_iter": 2, "n_constraints": 60} if "n_constraints" in own else {}
     y = SUPERVISION_FACTORIES[record.supervision[0]](labels)
     return data.make(record, **settings), X, y
 
@@ -116,6 +118,7 @@ def _tasks():
         sl.SimilarityClassifier(sl.NCA(), landmarks=4, random_state=0),
     ):
         yield type(task).__name__, task.fit(X, y), X[:3]
+    yield "CentroidCosine-per_class", sl.CentroidCosine(per_class=True).fit(X, y), X[:3]
     pipeline = make_pipeline(sl.TableEncoder(), sl.NeighborsClassifier(sl.NCA()))
     yield "Pipeline", pipeline.fit(rows, table.species), rows[:3]
     names = pd.DataFrame(
@@ -128,7 +131,7 @@ def _fixed_metrics():
     """Those that no learner at its defaults leaves in its file."""
     rng, words = np.random.default_rng(0), np.array(["abca", "abd", "cabbd"], object)
     rows, plain, linear = rng.uniform(0.1, 1, (3, 4)), metrics.Euclidean(), metrics.LinearKernel()
-    maps = [metrics.FlatMap((2, 2)), metrics.SphereMap(constant=1.0)]
+    maps = [metrics.FlatMap((4,)), metrics.SphereMap(constant=1.0)]
     for metric in (
         metrics.Bounded(plain, 2.0),
         metrics.BregmanDivergence("log"),

@@ -82,6 +82,7 @@ with watching(count):
 
 @pytest.mark.skipif(os.name != "posix", reason="it sends signals")
 @pytest.mark.parametrize("name", ["LMNN", "NCA", "StochasticMetric"])
+@pytest.mark.thorough
 def test_a_killed_process_is_resumed_by_another(name, kept, work, monkeypatch):
     monkeypatch.setattr(_stream, "_BLOCK", 2**16)
     np.savez(kept.parent / "data.npz", X=X, y=y)

@@ -25,6 +25,8 @@ from similearn.search.sampling import sample_pairs, sample_quadruplets, sample_t
 from support.cluster import at_step, interrupted_at, local_client, losing_a_worker
 from support.data import accuracy
 
+pytestmark = pytest.mark.thorough
+
 X, LABELS = planted(600)
 X, LABELS = X[np.argsort(LABELS, kind="stable")], np.sort(LABELS)
 SPREAD = da.from_array(X, chunks=(170, 4))

@@ -19,6 +19,8 @@ from similearn import distributed
 from similearn.io.readers import folder as folders
 from support.command import animals, json_of, mistake, random_pairs, rows_of, run
 
+pytestmark = pytest.mark.thorough
+
 X, LABELS = planted(300)
 FRAME = pd.DataFrame(X, columns=list("abcdef"))
 

@@ -135,6 +135,7 @@ def peak_bytes(work):
     ],
     ids=["LMNN", "NCA", "StochasticMetric"],
 )
+@pytest.mark.thorough
 def test_more_rows_of_a_memory_map_cost_a_few_copies_of_them(learner, copies, tmp_path):
     X, y = overlapping(240_000, d=32)
     X = mapped(X.astype(np.float32), tmp_path)

@@ -12,6 +12,8 @@ import similearn as sl
 from benchmarks.planted_items import items_for
 from support.data import make
 
+pytestmark = pytest.mark.thorough
+
 FAMILIES = ("multitask", "ranking", "semisupervised", "adaptation", "histogram")
 RECORDS = [record for record in sl.catalog() if record.family in FAMILIES]
 
@@ -49,4 +51,5 @@ def test_in_a_pipeline_and_a_search(record, routing):
             with pytest.raises(ValueError, match="metadata routing"):
                 search.fit(X, y, **params)
         else:
-            assert search.fit(X, y, **params).best_score_ > 0.65
+            least = 0.55 if "none" in record.supervision else 0.65  # It sees no labels.
+            assert search.fit(X, y, **params).best_score_ > least

@@ -204,6 +204,7 @@ def test_emdl_ends_at_the_optimum_of_its_convex_bound():
 @pytest.mark.filterwarnings("ignore:.*kept its untrained start")
 @pytest.mark.parametrize("learner", LEARNERS, ids=repr)
 class TestHardHistograms:
+    @pytest.mark.thorough
     def test_counts_of_any_total_and_container(self, learner):
         shares, y = planted_histograms(30)
         counts = (200 * shares).astype(np.uint8)
@@ -218,6 +219,7 @@ class TestHardHistograms:
         ("value", "message"),
         [(-1, "negative.*row 21, column 0"), (0, "Row 21 .* empty"), (np.nan, "NaN at row 21")],
     )
+    @pytest.mark.thorough
     def test_a_bad_histogram_is_located(self, learner, value, message):
         X, y = planted_histograms(24)
         learner.fit(X, y)
@@ -254,6 +256,7 @@ class TestHardHistograms:
             learner.fit(histograms(12, 5000), np.arange(12) % 2)
 
 
+@pytest.mark.thorough
 def test_the_race_takes_histogram_learners_only_for_histograms():
     X, y = planted_histograms(60)
 

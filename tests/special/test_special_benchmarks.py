@@ -8,6 +8,8 @@ from benchmarks import adaptation, histograms, multitask, ranking, semisupervise
 from benchmarks.planted_items import planted, planted_histograms
 from benchmarks.tuning import draw_by_class, paired_cell
 
+pytestmark = pytest.mark.thorough
+
 
 def save(folder, name, **arrays):
     (folder / name).parent.mkdir(exist_ok=True)

@@ -13,7 +13,10 @@ from promises.models import small
 from support.data import RECORDS, record_id
 
 # Python warns of any fork beside threads, such as BLAS's idle ones.
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore:.*fork:DeprecationWarning")
+pytestmark = [
+    pytest.mark.thorough,
+    pytest.mark.filterwarnings("ignore::UserWarning", "ignore:.*fork:DeprecationWarning"),
+]
 
 
 def values(number):

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.thorough
+
 N_CASES = 50 * int(os.environ.get("N_EXAMPLES", 4))
 
 

@@ -71,6 +71,7 @@ def test_unit_costs_give_the_base_back(base):
     assert found.value == pytest.approx(sum(e.value for e in found.edits + found.edge_edits))
 
 
+@pytest.mark.thorough
 def test_on_chains_it_learns_what_it_does_on_strings():
     X, y = planted_strings(n=45, n_noise=1)
     chains = [chain(word[::-1]) for word in X]  # Ties are settled from the root, or the end.

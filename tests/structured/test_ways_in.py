@@ -24,6 +24,7 @@ def ragged_series(n, seed=0):
     ("planted", "kind"),
     [(planted_trees, "tree"), (planted_graphs, "graph"), (ragged_series, "series")],
 )
+@pytest.mark.thorough
 def test_auto_metric_beats_the_plain_distance(planted, kind):
     (X, y), test = planted(75), planted(60, seed=1)
     assert input_kind(X) == sl.PlainMetric().fit(X).metric_.input_kind == kind
@@ -98,6 +99,7 @@ def figures(capsys, column=1):
     return {row[0]: row[column].split()[0] for row in rows if len(row) > column and row[column]}
 
 
+@pytest.mark.thorough
 def test_accuracy_tables(folder, capsys, monkeypatch):
     monkeypatch.setattr(
         structures, "GRAPH_MODELS", {k: v[:2] for k, v in structures.GRAPH_MODELS.items()}
