@@ -15,7 +15,7 @@ import sys
 import tempfile
 import traceback
 import warnings
-from contextlib import suppress
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +43,18 @@ def damaged(content, rng):
         pieces = [b"", rng.randbytes(1), rng.choice(_PIECES), content[at:end] * rng.choice([2, 50])]
         content[at:end] = rng.choice(pieces)[:100_000]
     return bytes(content)
+
+
+def damaged_inside(content, rng):
+    """A ZIP file's own checksums would refuse nearly every change to its bytes."""
+    with (
+        zipfile.ZipFile(io.BytesIO(content)) as old,
+        zipfile.ZipFile(new := io.BytesIO(), "w") as file,
+    ):
+        chosen = rng.choice([n for n in old.namelist() if n.endswith((".npy", "sheet1.xml"))])
+        for name in old.namelist():
+            file.writestr(name, damaged(old.read(name), rng) if name == chosen else old.read(name))
+    return new.getvalue()
 
 
 def forged(source, target, rng):
@@ -91,8 +103,10 @@ def model_case(rng, scratch):
         assert not isinstance(error.__cause__, MemoryError), "It asked for too much memory."
         return False
     # A forged model may be nonsense and fail, but must not lead compiled code outside its arrays.
-    with suppress(Exception):
+    try:
         models.outputs(model, models.expected(source)[0])
+    except Exception as error:
+        assert str(error) != "index is out of bounds"  # Numba's words, when it checks.
     return True
 
 
@@ -143,7 +157,8 @@ def _tables():
 def table_case(rng, scratch, samples={}):  # noqa: B006  (they are written once)
     samples |= {} if samples else _tables()
     suffix, content = rng.choice(list(samples.items()))
-    (path := scratch / f"table.{suffix}").write_bytes(content := damaged(content, rng))
+    damage = damaged_inside if content.startswith(b"PK") and rng.random() < 0.8 else damaged
+    (path := scratch / f"table.{suffix}").write_bytes(content := damage(content, rng))
     print(suffix, content[:200], flush=True)
     try:
         table = read_table(str(path), Dialect())

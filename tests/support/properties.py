@@ -4,9 +4,9 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 
-def check_metric(metric, items):
+def check_metric(metric, items, least_slack=0.0):
     values = metric.pairwise(items)
-    slack = 1e-9 * abs(values).max()
+    slack = max(1e-9 * abs(values).max(), least_slack)
     assert values.shape == (len(items), len(items))
     assert np.isfinite(values).all()
     assert_allclose(metric.paired(items[:-1], items[1:]), np.diag(values, 1), atol=slack)

@@ -75,6 +75,8 @@ def of_syntax(code: Any, names: bool) -> Parts:
             code = ast.parse(code)
         except SyntaxError as error:
             raise ValueError(f"Line {error.lineno} is not Python: {error.msg}.") from None
+        except ValueError as error:  # A lone surrogate; before Python 3.12, a null too.
+            raise ValueError(f"The source is not Python: {error}.") from None
         except (RecursionError, MemoryError):
             raise ValueError("The source is nested too deeply for Python's parser.") from None
     if not isinstance(code, ast.AST):
