@@ -18,13 +18,14 @@ _LEAST_BYTES = 10e6
 
 
 def usual_size(record) -> int:
-    is_heavy = record.input_kind in ("tree", "graph", "series") or record.form == "earth_movers"
-    return 100 if is_heavy else 1000
+    if record.form == "earth_movers":
+        return 30
+    return 100 if record.input_kind in ("tree", "graph", "series") else 1000
 
 
 def stated_growth(record) -> int:
     """Of the time. The tuples that are drawn or mined number at most a multiple of n."""
-    return 100 if re.search("n²|n n'|n m d|all pairs", record.cost) else 10
+    return 100 if re.search("n²|n n'|n m d|n s |all pairs", record.cost) else 10
 
 
 def _status(field: str) -> int:
@@ -49,7 +50,7 @@ def report(names=None, factor: float = 1.0) -> None:
     for record in sl.catalog():
         if names and record.name not in names:
             continue
-        fit_costs(record.name, 60)  # The forks find the kernels loaded.
+        fit_costs(record.name, 30)  # The forks find the kernels loaded.
         n_items, runs = int(factor * usual_size(record)), []
         for size in (n_items, 10 * n_items):
             with multiprocessing.get_context("fork").Pool(1) as pool:  # Its peak is its own.

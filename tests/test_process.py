@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -14,6 +15,7 @@ from threadpoolctl import threadpool_info
 import similearn as sl
 from benchmarks.planted_items import planted
 from similearn._utils import parallel
+from similearn._utils.silence import ignoring_warnings
 
 FIT = """
 import numpy as np, similearn as sl
@@ -89,3 +91,15 @@ def test_blas_is_restored_beside_a_library_with_a_limit_for_each_thread(monkeypa
             assert pool.submit(lambda: [b.num_threads for b in libraries]).result() == [1, 1]
         pool.submit(second.__exit__, None, None, None).result()
     assert [library.num_threads for library in libraries] == [4, 4]
+
+
+def test_ignoring_warnings_touches_neither_other_threads_nor_later_times():
+    before, first, second = list(warnings.filters), ignoring_warnings(), ignoring_warnings("Dull")
+    with ThreadPoolExecutor(1) as pool:
+        with first:
+            warnings.warn("Anything", stacklevel=1)
+            pool.submit(second.__enter__).result()
+            pool.submit(warnings.warn, "Dull news").result()
+            assert isinstance(pool.submit(warnings.warn, "News").exception(), UserWarning)
+        pool.submit(second.__exit__, None, None, None).result()  # The first in was the first out.
+    assert warnings.filters == before

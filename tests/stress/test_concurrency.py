@@ -2,8 +2,11 @@
 
 import multiprocessing
 import os
+import subprocess
+import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from joblib import Parallel, delayed
@@ -12,10 +15,9 @@ from numpy.testing import assert_allclose
 from promises.models import small
 from support.data import RECORDS, record_id
 
-# Python warns of any fork beside threads, such as BLAS's idle ones.
 pytestmark = [
     pytest.mark.thorough,
-    pytest.mark.filterwarnings("ignore::UserWarning", "ignore:.*fork:DeprecationWarning"),
+    pytest.mark.filterwarnings("ignore::UserWarning"),
 ]
 
 
@@ -56,7 +58,15 @@ def test_worker_processes(alone):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork here")
-def test_a_fork_after_every_learner_has_fitted(alone):
+def test_a_fork_after_every_learner_has_fitted():
+    """In a process whose libraries use several threads: it is their pools that a fork breaks."""
+    tests = Path(__file__).parents[1]
+    env = os.environ | {"OMP_NUM_THREADS": "2", "PYTHONPATH": f"{tests}{os.pathsep}{tests.parent}"}
+    subprocess.run([sys.executable, "-m", "stress.test_concurrency"], env=env, check=True)
+
+
+if __name__ == "__main__":
+    before = values_in_a_process(range(len(RECORDS)))
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        found = pool.apply_async(values_in_a_process, [range(len(RECORDS))]).get(timeout=600)
-    assert_same(found, alone)
+        after = pool.apply_async(values_in_a_process, [range(len(RECORDS))]).get(timeout=600)
+    assert_same(after, before)

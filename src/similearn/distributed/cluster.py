@@ -5,7 +5,6 @@ Nothing is scattered. Every shard is the result of tasks, so Dask rebuilds those
 
 import sys
 import uuid
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -20,6 +19,7 @@ from similearn._utils.extras import import_extra
 from similearn._utils.memory import slices
 from similearn._utils.parallel import Workers
 from similearn._utils.shards import Job, add_up
+from similearn._utils.silence import ignoring_warnings
 from similearn._utils.validation import collecting_warnings, warn
 
 #: The most results that one task, or the client, adds up.
@@ -55,8 +55,7 @@ def worker_threads(client: Any) -> list[str]:
 @contextmanager
 def sending() -> Iterator[None]:
     """Data in a graph is what lets the scheduler rebuild it, so Dask's advice does not apply."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
+    with ignoring_warnings("Sending large graph"):
         yield
 
 

@@ -2,13 +2,13 @@
 
 import contextlib
 import re
-import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from similearn._utils.silence import ignoring_warnings
 from similearn._utils.typing import Array
 
 from .cells import Cells
@@ -137,7 +137,7 @@ def read_dates(cells: Cells) -> Reading:
                 # Nobody puts the month first with dots; and pandas would swap a month past 12.
                 if int(month) <= 12 and not (order and separator == "."):
                     written[order, number] = f"{year}-{month:0>2}-{day:0>2}{time}"
-    with warnings.catch_warnings(action="ignore"):  # Of time zones that it does not know.
+    with ignoring_warnings():  # Of time zones that it does not know.
         dates = [pd.to_datetime(row, format="mixed", utc=True, errors="coerce") for row in written]
     return Reading(cells, "date", dict(zip(("dmy", "mdy"), map(as_days, dates), strict=True)))
 

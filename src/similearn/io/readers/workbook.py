@@ -2,12 +2,12 @@
 
 import datetime
 import io
-import warnings
 from typing import Any
 
 import pandas as pd
 
 from similearn._utils.extras import import_extra
+from similearn._utils.silence import ignoring_warnings
 from similearn.tables.names import listed, optional_column
 
 from .grid import Row, table_of
@@ -18,7 +18,7 @@ def read_workbook(content: bytes, engine: str, sheet: str | None, dialect: Diale
     import_extra(engine, "tables", "An Excel file")
     # The engines warn of styles and extensions, which hold no data.
     with (
-        warnings.catch_warnings(action="ignore"),
+        ignoring_warnings(),
         pd.ExcelFile(io.BytesIO(content), engine) as book,
     ):
         names = book.sheet_names

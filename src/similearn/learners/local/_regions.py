@@ -1,12 +1,10 @@
 """Cutting the space into regions, each of which gets a metric or some bases."""
 
-import warnings
-
 import numpy as np
 from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 
 from similearn._utils.parallel import openmp
+from similearn._utils.silence import ignoring_warnings
 from similearn._utils.typing import Array, Seed
 
 
@@ -16,7 +14,6 @@ def kmeans_regions(points: Array, n_regions: int, random_state: Seed) -> Array:
     order = np.argsort(np.einsum("ij,ij->i", points, points).round(10), kind="stable")
     model = KMeans(min(n_regions, len(points)), n_init=1, random_state=random_state)
     # Its rounding depends on the number of threads.
-    with openmp().limit(limits=1), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Number of distinct clusters", ConvergenceWarning)
+    with openmp().limit(limits=1), ignoring_warnings("Number of distinct clusters"):
         model.fit(points[order])
     return np.unique(model.labels_, return_inverse=True)[1][np.argsort(order)]

@@ -1,6 +1,5 @@
 """Gradient-boosted LMNN."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -11,6 +10,7 @@ from similearn._utils.labels import Labels, encode_labels
 from similearn._utils.memory import check_memory, slices
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import Report, inner_step, progress_bar
+from similearn._utils.silence import ignoring_warnings
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_count, check_real
 from similearn.learners._early_stopping import EarlyStopping, HeldOut, hold_out
@@ -234,7 +234,7 @@ class GBLMNN(Coordinates, LargeMarginPasses):
         """How many trees, after an LMNN of the training rows, serve the held-out rows best."""
         scored, X = X[held_out.rows], X[training.order]
         training = encode_labels(training.codes[training.order])
-        with warnings.catch_warnings(action="ignore"):  # The last fit gives its own.
+        with ignoring_warnings():  # The last fit gives its own.
             factor = self._fit_linear(X, training, workers)
         images, n_grown, best = self._tree_map(factor, []).transform(scored), 0, 0
         stopping.is_best(held_out.score(Euclidean(), images, self.n_jobs))

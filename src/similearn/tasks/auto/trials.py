@@ -1,7 +1,6 @@
 """One candidate's fits and tests in a round, and the place where they are run."""
 
 import time
-import warnings
 from concurrent.futures import Future
 from contextvars import ContextVar
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 from sklearn.base import clone
 
 from similearn._utils.items import take
+from similearn._utils.silence import ignoring_warnings
 from similearn._utils.timing import OutOfTimeError, time_limit
 from similearn._utils.validation import collecting_warnings
 
@@ -63,7 +63,7 @@ class Track:
 
     def start(self, exam: Exam, trial: Trial) -> Future[Outcome]:
         done: Future[Outcome] = Future()
-        with warnings.catch_warnings(action="ignore"):
+        with ignoring_warnings():
             done.set_result(run_trial(exam, trial))
         return done
 

@@ -1,6 +1,5 @@
 """How alike two values of a field are, in several ways, each from 0 to 1."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA, JaroWinkler
 
 from similearn._utils.parallel import thread_count
+from similearn._utils.silence import ignoring_warnings
 from similearn._utils.typing import Array, Matrix
 from similearn.constraints import stack_pairs
 from similearn.learners.strings.bilenko_mooney import BilenkoMooney
@@ -63,7 +63,7 @@ def learn_edits(left: Field, right: Field, matches: Array, n_jobs: int | None) -
     differ = np.flatnonzero((ours != theirs) & (ours != "") & (theirs != ""))[:_MOST_EXAMPLES]
     if len(differ) < _LEAST_EXAMPLES:
         return None
-    with warnings.catch_warnings(action="ignore"):  # A few passes of EM are enough here.
+    with ignoring_warnings():  # A few passes of EM are enough here.
         learner = BilenkoMooney(max_iter=10, n_jobs=n_jobs)
         return learner.fit(*stack_pairs(list(ours[differ]), list(theirs[differ]))).metric_
 
