@@ -34,7 +34,6 @@ def check_that_extras_name_themselves() -> None:
     Path("some.fasta").write_text(">a\nMKV\n")
     calls = {
         "torch": lambda: sl.DeepNCA().fit(X, y),
-        "ot": lambda: sl.GML().fit(X, y),
         "bio": lambda: sl.metrics.SmithWaterman("BLOSUM62")("MKV", "MKI"),
         "plot": lambda: sl.plot.embedding(sl.metrics.Euclidean(), X, y),
         "dask": lambda: sl.distributed.fit(sl.StochasticMetric(), X, y),

@@ -31,6 +31,20 @@ def test_distance_is_a_forests_vote(position, settings):
     )
 
 
+def test_on_many_pairs_full_trees_still_tell_the_training_pairs_apart():
+    """Their splits are found among bins, and must be put back among the values."""
+    X, labels = overlapping(n=400)
+    X[:, 0] = X[:, 0].round()
+    y = sl.sample_pairs(labels, 10_500, random_state=0)
+    metric = sl.RFD(n_estimators=1, random_state=0).fit(X, y).metric_
+    is_right = metric.paired(*X[y.indices.T]) == ~y.similar
+    seed = np.random.RandomState(0).randint(2**31 - 1)
+    same_draws = RandomForestClassifier(1, random_state=seed).fit(y.indices, y.similar, y.weights)
+    (drawn,) = same_draws.estimators_samples_
+    assert is_right[drawn].mean() > 0.999
+    assert np.delete(is_right, drawn).mean() < 0.9
+
+
 def test_position_tells_apart_pairs_with_equal_differences():
     def line(seed):
         x = np.random.default_rng(seed).uniform(0, 4, 300)

@@ -1,8 +1,8 @@
-import sys
 from itertools import permutations
 
 import cvxpy as cp
 import numpy as np
+import ot
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -89,10 +89,17 @@ def test_bad_grounds_and_maps():
         SimplexMap(np.ones((2, 2)))
 
 
-def test_a_missing_pot_names_the_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "ot.lp.emd_wrap", None)
-    with pytest.raises(ImportError, match="ot extra"):
-        sl.GML().fit(*planted_histograms(30))
+@pytest.mark.parametrize("n_bins", [2, 9, 100])
+@pytest.mark.parametrize("n_levels", [1, 3, 1000])
+def test_it_equals_pot_where_masses_and_costs_tie(n_bins, n_levels):
+    """Ties make pivots that move nothing, on which a careless simplex cycles."""
+    rng = np.random.default_rng(0)
+    counts = rng.integers(n_levels + 1, size=(12, n_bins))
+    counts[:, 0] += 1
+    ground = 1.0 * rng.integers(n_levels + 1, size=(n_bins, n_bins))
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    expected = cdist(shares, shares, lambda a, b: ot.emd2(a, b, ground))
+    assert_allclose(EarthMovers(ground).pairwise(counts), expected, atol=1e-12 * n_levels)
 
 
 def chi_squared(P):

@@ -57,8 +57,8 @@ def test_a_sound_metric_or_a_clear_error(record, data):
             return
     assert sparse.issparse(X) or pickle.dumps(X) == before
     assert np.isfinite(learner.objective_)
-    # Under a metric that has collapsed, all the values are rounding errors.
-    check_metric(learner.metric_, (X.toarray() if sparse.issparse(X) else X)[:8], 1e-12)
+    # Under a metric that has collapsed, all the values are the roots of rounding errors.
+    check_metric(learner.metric_, (X.toarray() if sparse.issparse(X) else X)[:8], 1e-7)
 
 
 def test_an_accident_does_not_count_as_a_clear_error():

@@ -131,7 +131,7 @@ def task_for(y: Any, wanted: Task | None) -> Task:
         allowed = [Task.metric] + [Task.verify] * (declared_kind(y) == "auto")
     else:
         allowed = [Task.classify, Task.verify]
-    if wanted not in (None, Task.metric, *allowed):
+    if wanted is not None and wanted not in (Task.metric, *allowed):
         needed = {Task.classify: "labels", Task.regress: "--target"}.get(
             wanted, "labels or --pairs"
         )

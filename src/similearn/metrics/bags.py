@@ -113,7 +113,7 @@ class NearestDescriptors(_BagMetric):
         self.scales = scales
         if self.factors is not None:
             stacked = np.vstack(list(self.factors)) / np.sqrt(len(self.factors))
-            self._by_number = (*self.factors, np.linalg.qr(stacked, mode="r"))
+            self._by_number = (*self.factors, np.asarray(np.linalg.qr(stacked, mode="r")))
 
     def _encode(self, items: Items, info: Items, *, query: bool) -> Bundle:
         bags, width = self._bags(items, query=query), self._width or np.size(self.scales)

@@ -55,14 +55,14 @@ class BregmanDivergence(VectorMetric):
     def _encode(self, items: Items, info: Items, *, query: bool) -> Array:
         """(x, φ(x), 1) for a query and (-∇φ, 1, x'ᵀ∇φ - φ) for a reference: a product gives it."""
         points = self._points(items, query=query)
-        given = self.potential, self.gradient
+        given: Any = self.potential, self.gradient
         potential, gradient = _POTENTIALS[given[0]] if isinstance(given[0], str) else given
         with np.errstate(all="ignore"):
             values, ones = np.reshape(potential(points), len(points)), np.ones(len(points))
             if query:
                 encoded = np.c_[points, values, ones]
             else:
-                slopes = np.reshape(gradient(points), points.shape)  # type: ignore[misc]
+                slopes = np.reshape(gradient(points), points.shape)
                 encoded = np.c_[-slopes, ones, np.sum(points * slopes, axis=1) - values]
         if not np.isfinite(encoded).all():
             raise ValueError(

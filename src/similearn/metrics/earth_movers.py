@@ -1,14 +1,20 @@
 """The earth mover's distance."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from similearn._kernels.cheapest_flow import (
+    Scratch,
+    closest_costs,
+    flow_costs,
+    flow_entries,
+    make_scratch,
+)
 from similearn._kernels.nearest import push_block
 from similearn._kernels.transport import transport_bounds
-from similearn._utils.extras import import_extra
 from similearn._utils.frozen import read_only_copy, read_only_view
 from similearn._utils.memory import slices
 from similearn._utils.parallel import Workers, thread_count
@@ -18,18 +24,15 @@ from similearn._utils.validation import check_vectors
 from .histogram import HistogramMetric
 from .matrices import to_dense
 
-Result = TypeVar("Result")
-_OPTIMAL, _MAX_PIVOTS = 1, 10**9
-# With fewer bins, the time goes to Python, and threads only queue for it.
-_BINS_FOR_THREADS = 24
+#: Some hundredths of a second, in the multiply-adds that would take as long.
+_WORK_PER_CALL = 50_000_000
 
 
 class EarthMovers(HistogramMetric):
     """The least cost of moving one histogram onto another, the book's 6.4.
 
-    Each row is divided by its sum first, so counts will do. The value is exact: POT's network
-    simplex finds it, which needs the `ot` extra. A search is exact too, and solves only the pairs
-    that a lower bound cannot rule out.
+    Each row is divided by its sum first, so counts will do. The network simplex finds the exact
+    value. A search is exact too, and solves only the pairs that a lower bound cannot rule out.
 
     Parameters
     ----------
@@ -55,7 +58,10 @@ class EarthMovers(HistogramMetric):
         largest = self.ground.max()
         # The solver's tolerances suit costs of about 1.
         self._unit = float(largest) or 1.0
-        self._costs = self.ground / self._unit
+        self._costs, self._work = (
+            np.ascontiguousarray(self.ground / self._unit),
+            100 * self.ground.size,
+        )
         is_transitive = not self.ground.diagonal().any() and all(
             (self._costs <= self._costs[:, [via]] + self._costs[via] + 1e-12).all()
             for via in range(len(self._costs))
@@ -76,93 +82,71 @@ class EarthMovers(HistogramMetric):
         return to_dense(shares)
 
     def _paired(self, queries: Array, references: Array) -> Array:
-        def cost(solver: Any, pair: int) -> float:
-            return self._solve(solver, queries[pair], references[pair])[0]
-
-        return np.array(self._each(cost, len(queries), 64))
+        return self._listed(queries, references, np.indices((len(queries), 2))[0])
 
     def _pairwise(self, queries: Array, references: Array) -> Array:
-        def cost(solver: Any, pair: int) -> float:
-            row, column = divmod(pair, len(references))
-            return self._solve(solver, queries[row], references[column])[0]
-
         shape = len(queries), len(references)
-        return np.array(self._each(cost, shape[0] * shape[1], 64)).reshape(shape)
+        return self._listed(queries, references, np.argwhere(np.ones(shape))).reshape(shape)
+
+    def _listed(self, queries: Array, references: Array, pairs: Array) -> Array:
+        A, B = read_only_view(queries), read_only_view(references)
+        pairs, costs = np.ascontiguousarray(pairs), np.empty(len(pairs))
+        self._each(lambda at: flow_costs(A, B, pairs[at], *self._problem(), costs[at]), len(pairs))
+        return costs * self._unit
 
     def _flows(self, queries: Array, references: Array) -> Matrix:
         """A row for each pair of encoded histograms: its plan, flattened."""
-        n_bins = len(self.ground)
+        n_bins, parts = len(self.ground), {}
 
-        def entries(solver: Any, pair: int) -> tuple[Array, Array]:
-            _, plan, sources, sinks = self._solve(solver, queries[pair], references[pair])
-            rows, columns = plan.nonzero()
-            return sources[rows] * n_bins + sinks[columns], plan[rows, columns]
+        def solve(at: slice) -> None:
+            ours, theirs = read_only_view(queries[at]), read_only_view(references[at])
+            places, amounts = (np.zeros((len(ours), 2 * n_bins), kind) for kind in (np.intp, float))
+            flow_entries(ours, theirs, *self._problem(), places, amounts)
+            if self.triangle_inequality:  # A bin is then a source or a sink, so there is room.
+                places[:, n_bins:] = np.arange(n_bins) * (n_bins + 1)
+                amounts[:, n_bins:] = np.minimum(ours, theirs)
+            offsets = np.r_[0, np.count_nonzero(amounts, axis=1).cumsum()]
+            entries = amounts[amounts != 0], places[amounts != 0], offsets
+            parts[at.start] = sparse.csr_array(entries, (len(ours), n_bins**2))
 
-        places, amounts = zip(*self._each(entries, len(queries), 64), strict=True)
-        offsets = np.cumsum([0, *map(len, places)])
-        shape = len(queries), n_bins**2
-        flows = sparse.csr_array((np.concatenate(amounts), np.concatenate(places), offsets), shape)
-        if self.triangle_inequality:
-            stays = sparse.csr_array(np.minimum(queries, references))
-            flows += sparse.csr_array(
-                (stays.data, stays.indices * (n_bins + 1), stays.indptr), shape
-            )
-        return flows
+        self._each(solve, len(queries))
+        return sparse.vstack([parts[start] for start in sorted(parts)], format="csr")
 
     def _push_best(
         self, queries: Array, references: Array, first_row: int, keys: Array, rows: Array
     ) -> None:
-        both = np.stack([self.ground, self.ground.T])
+        both = np.stack([self._costs, self._costs.T])
         orders, costs = np.argsort(both, axis=2), np.sort(both, axis=2)
         queries, references = read_only_view(queries), read_only_view(references)
 
-        def search(solver: Any, row: int) -> None:
-            bounds, scratch = np.empty(len(references)), np.empty((2, len(self.ground)))
-            query, heap = queries[row], (keys[row : row + 1], rows[row : row + 1])
-            transport_bounds(
-                query, references, self.triangle_inequality, costs, orders, scratch, bounds
+        def search(at: slice) -> None:
+            problem, masses = self._problem(), np.empty((2, len(self.ground)))
+            bounds, values = (
+                np.empty(len(references)),
+                np.full((at.stop - at.start, len(references)), np.inf),
             )
-            values = np.full((1, len(references)), np.inf)
-            best = np.sort(heap[0][0])
-            for column in np.argsort(bounds, kind="stable").tolist():
-                if bounds[column] > best[-1] * (1 + 1e-9):
-                    break
-                values[0, column] = self._solve(solver, query, references[column])[0]
-                best[-1] = min(best[-1], values[0, column])
-                best.sort()
-            push_block(values, first_row, *heap)  # In the order of the rows, which settles ties.
+            for query, heap, found in zip(queries[at], keys[at], values, strict=True):
+                transport_bounds(query, references, problem[1], costs, orders, masses, bounds)
+                order, best = np.argsort(bounds, kind="stable"), np.sort(heap) / self._unit
+                for part in slices(len(order), max(1, _WORK_PER_CALL // self._work)):
+                    if not closest_costs(
+                        query, references, bounds, order[part], best, *problem, found
+                    ):
+                        break
+            # In the order of the rows, which settles ties.
+            push_block(values * self._unit, first_row, keys[at], rows[at])
 
-        self._each(search, len(queries), 2)
+        self._each(search, len(queries), len(references))
 
-    def _each(self, job: Callable[[Any, int], Result], count: int, step: int) -> list[Result]:
-        """`job` for each number below `count`."""
-        # `ot.emd` wraps this in checks that take longer than a small problem, and hold the GIL.
-        solver = import_extra("ot.lp.emd_wrap", "ot", "The earth mover's distance").emd_c
-        is_heavy = len(self.ground) >= _BINS_FOR_THREADS and count > step
+    def _problem(self) -> tuple[Array, bool, Scratch]:
+        """Under a metric, the mass that both histograms have in a bin may stay there."""
+        return self._costs, self.triangle_inequality, make_scratch(len(self.ground))
+
+    def _each(self, job: Callable[[slice], None], count: int, n_problems: int = 1) -> None:
+        """`job` on runs of the numbers below `count`, each of which stands for `n_problems`."""
+        work = self._work * max(n_problems, 1)
         with Workers(self.n_jobs) as workers:
-            parts = workers.map(
-                lambda part: [job(solver, number) for number in range(part.start, part.stop)],
-                slices(count, step),
-                work=1e12 * is_heavy,
-            )
-            return [result for part in parts for result in part]
-
-    def _solve(
-        self, solver: Any, supply: Array, demand: Array
-    ) -> tuple[float, Array, Array, Array]:
-        """The cost, and the plan between the listed bins of each side."""
-        if self.triangle_inequality:  # Then the mass that both have in a bin may stay there.
-            supply = supply - demand
-            demand = -supply
-        sources, sinks = (supply > 0).nonzero()[0], (demand > 0).nonzero()[0]
-        if not (len(sources) and len(sinks)):
-            return 0.0, np.zeros((0, 0)), sources, sinks
-        supply, demand = supply[sources], demand[sinks]
-        mass, costs = supply.sum(), self._costs.take(sources, 0).take(sinks, 1)
-        plan, cost, *_, status = solver(supply / mass, demand / demand.sum(), costs, _MAX_PIVOTS, 1)
-        if status != _OPTIMAL:
-            raise RuntimeError(f"POT's solver ended with status {status}, and found no plan.")
-        return cost * mass * self._unit, plan * mass, sources, sinks
+            workers.run(job, slices(count, max(1, _WORK_PER_CALL // work)), count * work)
 
 
 def check_ground(ground: Any, name: str) -> Array:

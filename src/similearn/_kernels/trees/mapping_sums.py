@@ -80,6 +80,12 @@ def _fill(
         _fill_row(x, a, i, y, b, q, model, n_states, scratch)
 
 
+@helper
+def _without_logs(model: Model) -> Model:
+    """With this and `n_states` as constants, the inner loops unroll and lose their branches."""
+    return model[0], model[1], model[2], model[3], False
+
+
 @kernel
 def _forward(x: Array, y: Array, model: Model, n_states: int, scratch: Scratch) -> float:
     n, m, lookup, weights, gaps = len(x) - 1, len(y) - 1, model[0], model[1], scratch[0]
@@ -92,10 +98,12 @@ def _forward(x: Array, y: Array, model: Model, n_states: int, scratch: Scratch) 
             if is_key_root(y, w):
                 a, b = x[v, FIRST], y[w, FIRST]
                 p, q = min(v + 1, n) - a, min(w + 1, m) - b
-                if n_states == 1:  # As a constant, it unrolls the inner loop.
-                    _fill(x, a, p, y, b, q, model, 1, scratch)
+                if model[4]:
+                    _fill(x, a, p, y, b, q, model, n_states, scratch)
+                elif n_states == 1:
+                    _fill(x, a, p, y, b, q, _without_logs(model), 1, scratch)
                 else:
-                    _fill(x, a, p, y, b, q, model, 4, scratch)
+                    _fill(x, a, p, y, b, q, _without_logs(model), 4, scratch)
     return scratch[2][0, (n * (m + 1) + m) * n_states]
 
 
@@ -104,7 +112,7 @@ def _add(table: Array, place: int, value: float, logs: bool) -> None:
     table[1, place] = plus(table[1, place], value, logs)
 
 
-@kernel
+@helper
 def _backward_table(
     x: Array, a: int, p: int, y: Array, b: int, q: int, model: Model, n_states: int,
     scratch: Scratch, seed: float,
@@ -154,7 +162,7 @@ def _count(
     uses: Array,
 ) -> None:  # fmt: skip
     n, m, lookup, logs = len(x) - 1, len(y) - 1, model[0], model[4]
-    gaps, matched = scratch[0], scratch[1]
+    gaps, matched, without_logs = scratch[0], scratch[1], _without_logs(model)
     matched[1, : n * (m + 1)] = zero(logs)
     for v in range(n, -1, -1):
         for w in range(m if is_key_root(x, v) else -1, -1, -1):
@@ -162,9 +170,14 @@ def _count(
                 a, b = x[v, FIRST], y[w, FIRST]
                 p, q = min(v + 1, n) - a, min(w + 1, m) - b
                 seed = over(one(logs), total, logs) if v == n and w == m else zero(logs)
-                closed, adopted = _backward_table(x, a, p, y, b, q, model, n_states, scratch, seed)
-                uses[-2] += weight * closed
-                uses[-1] += weight * adopted
+                if logs:
+                    found = _backward_table(x, a, p, y, b, q, model, n_states, scratch, seed)
+                elif n_states == 1:
+                    found = _backward_table(x, a, p, y, b, q, without_logs, 1, scratch, seed)
+                else:
+                    found = _backward_table(x, a, p, y, b, q, without_logs, 4, scratch, seed)
+                uses[-2] += weight * found[0]
+                uses[-1] += weight * found[1]
     gaps[0, :n], gaps[1, :m] = weight, weight  # From here on, the chances of no match.
     for v in range(n):
         for w in range(m):

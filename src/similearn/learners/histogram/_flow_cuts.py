@@ -5,9 +5,9 @@ from itertools import islice
 import numpy as np
 from scipy import sparse
 
+from similearn._kernels.simplex import project_rows
 from similearn._utils.progress import inner_step
 from similearn._utils.typing import Array, Matrix
-from similearn.optim.projections import onto_simplex
 from similearn.optim.proximal import accelerated_steps
 
 _MAX_STEPS, _CHECK_EVERY = 500, 20
@@ -42,17 +42,23 @@ class FlowCuts:
         rows = np.c_[self._near, self._far[:, None] + starts]
 
         def costs(duals: Array) -> Array:
-            pulls = weights * np.c_[duals[:, 0] - 1, duals[:, 1:]]
+            pulls = weights * duals
+            pulls[:, :1] -= weights
             pushed = spread @ np.bincount(rows.ravel(), pulls.ravel(), table.shape[0])
             return np.maximum(pushed, 0) / (4 * self._alpha)  # Each cost stands twice in ‖D‖².
 
         def negated_dual(duals: Array) -> tuple[float, Array]:
             D = costs(duals)
             values = (table @ D)[rows]
-            losses = weights * np.c_[np.zeros(len(rows)), 1 + values[:, :1] - values[:, 1:]]
+            losses = weights * (1 + values[:, :1] - values)
+            losses[:, 0] = 0
             return -2 * self._alpha * float(D @ D) - float(np.vdot(duals, losses)), -losses
 
-        steps = accelerated_steps(negated_dual, lambda duals, _: onto_simplex(duals), self._duals)
+        def project(duals: Array, length: float) -> Array:
+            project_rows(np.ascontiguousarray(duals), nearest := np.empty(duals.shape))
+            return nearest
+
+        steps = accelerated_steps(negated_dual, project, self._duals)
         for n_steps, last in enumerate(islice(steps, _MAX_STEPS)):
             if n_steps % _CHECK_EVERY == _CHECK_EVERY - 1:
                 inner_step()

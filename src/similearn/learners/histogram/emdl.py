@@ -44,7 +44,7 @@ class EMDL(HistogramLearner):
     The paper fixes every flow, solves for D and repeats, which can oscillate. This fixes only the
     flows of the near pairs, which bounds the objective from above by a convex one. The far pairs'
     flows are collected as cutting planes of that, and D moves towards its solution only if the
-    true objective falls. It ends at a local optimum. It needs the `ot` extra.
+    true objective falls. It ends at a local optimum.
 
     Parameters
     ----------

@@ -38,7 +38,7 @@ class GML(HistogramLearner):
     projected subgradient steps on that. The paper picks the dissimilar neighbours again at every
     step; here that is done once a round, and a round that raises the objective is undone.
 
-    It needs the `ot` extra. Memory grows as the cube of the number of bins, 70 MB for 256.
+    Memory grows as the cube of the number of bins, 70 MB for 256.
 
     Parameters
     ----------

@@ -108,8 +108,9 @@ class Alphabet:
         try:
             text = "".join(strings)  # type: ignore[arg-type]
         except TypeError:
-            tokens = itertools.chain.from_iterable(strings)
-            return Strings.of_lengths(np.fromiter(map(self.code, tokens), np.int32), lengths)
+            tokens = list(itertools.chain.from_iterable(strings))
+            codes = {token: self.code(token) for token in dict.fromkeys(tokens)}
+            return Strings.of_lengths(np.fromiter(map(codes.get, tokens), np.int32), lengths)
         if text and self._word:
             warn(
                 f"Text is compared letter by letter, so symbols such as {self._word!r} never "

@@ -87,7 +87,7 @@ class AlignmentExam(OrderExam):
         metric, X = resolve_metric(model, self.X)
         series, errors = check_series(X), []
         for (a, b), truth in zip(y.indices, true_paths(series, y)[1], strict=True):
-            found = metric.align(series[a], series[b])  # type: ignore[attr-defined]
+            found = metric.align(series[a], series[b])
             straight = as_path([[0, 0]], len(series[a]), len(series[b]))
             errors.append([path_error(path, truth) / len(series[a]) for path in (found, straight)])
         own, blind = 1 - np.transpose(errors)

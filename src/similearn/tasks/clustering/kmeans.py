@@ -1,18 +1,17 @@
 """k-means in a metric's embedding, with or without links."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 from sklearn.cluster import KMeans, kmeans_plusplus
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import row_norms
 
 from similearn._utils.labels import averaging, class_means
 from similearn._utils.memory import check_memory
 from similearn._utils.parallel import Workers, openmp
 from similearn._utils.progress import Report
+from similearn._utils.silence import ignoring_warnings
 from similearn._utils.typing import Array, Matrix
 from similearn.metrics import Euclidean, Mapped, Metric
 from similearn.metrics._vectors import squared_distances
@@ -83,11 +82,8 @@ def kmeans(
             start = kmeans_plusplus(groups, n_clusters, sample_weight=sizes, random_state=seed)[0]
             return alternation.run(start)
 
-    with warnings.catch_warnings():
-        # Of too few distinct points, once for each start. The task reports that itself.
-        warnings.filterwarnings("ignore", "Number of distinct clusters", ConvergenceWarning)
-        work = 10 * len(seeds) * n_rows * width * n_clusters
-        best = best_of(workers.map(run, seeds, work), report)
+    work = 10 * len(seeds) * n_rows * width * n_clusters
+    best = best_of(workers.map(run, seeds, work), report)
     return replace(best, centres=best.centres + origin)
 
 
@@ -95,7 +91,8 @@ def _unconstrained(
     means: Means, n_clusters: int, seed: int, max_iter: int, tol: float
 ) -> Partition:
     model = KMeans(n_clusters, n_init=1, max_iter=max_iter, tol=tol, random_state=seed)
-    model.fit(means.points)
+    with ignoring_warnings("Number of distinct clusters"):  # The task reports that itself.
+        model.fit(means.points)
     converged = model.n_iter_ < max_iter
     if not converged:  # KMeans does not say whether its last iteration was enough.
         used, labels = np.unique(model.labels_, return_inverse=True)
