@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import similearn as sl
 from benchmarks.planted_items import SUPERVISION_FACTORIES
+from similearn.evaluation import comparison_accuracy
 from support.data import (
     PENALISE_NORM,
     accuracy,
@@ -117,7 +118,8 @@ def test_learns_from_what_it_declares_and_refuses_the_rest(record, kind, planted
     test, least = planted(seed=1), 0.8 if kind == "none" else 0.85
     baseline = accuracy(plain_metric(X), X, labels, *test)
     assert fitted_accuracy(learner, X, labels, *test) > max(least, baseline + 0.2)
-    assert 0.7 < learner.score(X, labels if kind == "alignments" else y) <= 1
+    least = comparison_accuracy(plain_metric(X), X, y) + 0.05 if kind == "none" else 0.7
+    assert least < learner.score(X, labels if kind == "alignments" else y) <= 1
 
 
 def test_fitted_state(fitted, data):

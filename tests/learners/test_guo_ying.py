@@ -187,7 +187,7 @@ def test_warm_start_resumes(norm):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("norm", "l2"), ("alpha", 0), ("margin", 0), ("constant", -1), ("radius", 0), ("scale", 1)],
+    [("penalty", "l2"), ("alpha", 0), ("margin", 0), ("constant", -1), ("radius", 0), ("scale", 1)],
 )
 def test_bad_parameters_are_named(name, value):
     with pytest.raises(ValueError, match=name):

@@ -158,7 +158,8 @@ def test_sharing_beats_separate_and_pooled_lmnn(cls):
 
 
 def test_mlcs_tasks_lie_in_one_subspace():
-    model = sl.MLCS(n_components=2).fit(*related_tasks(20))
+    X, y, tasks = related_tasks(20)
+    model = sl.MLCS(n_components=2).fit(X, y, sample_task=tasks)
     factors = np.vstack([metric.factor for metric in model.metrics_.values()])
     assert np.linalg.matrix_rank(factors, rtol=1e-8) == 2
 

@@ -1,6 +1,7 @@
 """Bregman divergences, which are not symmetric."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.special import xlogy
