@@ -53,7 +53,8 @@ def test_a_real_target_is_predicted():
     assert "1 rows have no target" in result.stderr
     predicted = rows_of("predict m.slm new.csv").prediction.astype(float)
     assert abs(predicted - 10 * animals(30, seed=1).length).mean() < 3
-    errors = {r["method"]: r["error"] for r in json_of("compare data.csv --target size")["results"]}
+    results = json_of("compare data.csv --target size --ignore species")["results"]
+    errors = {result["method"]: result["error"] for result in results}
     assert errors["MLKR"] < errors["Euclidean, standardised"] / 2
 
 

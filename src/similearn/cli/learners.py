@@ -98,6 +98,8 @@ def learner_for(learning: Learning, X: Items, y: Any) -> Any:
         check_kind(learner, needs)
         return learner
     learner.set_params(supervision=declared_kind(y))
+    if needs.supervision == "distances" and learning.form == Form.coordinates:
+        return learner  # Their one learner has none.
     if needs.input_kind == "vector" and learner.forms is None:
         learner.set_params(forms=_FORMS.get(learning.form))
     elif learning.form == Form.linear and needs.input_kind != "vector":

@@ -96,7 +96,7 @@ def from_catalogue(
     ]
     if needs.input_kind in ("vector", "views") and not (needs.are_documents or needs.sides_differ):
         ranked.insert(0, (4 if share_units else 0, PlainMetric(kind="euclidean")))
-        if forms is None or "cosine" in forms:
+        if needs.supervision != "distances" and (forms is None or "cosine" in forms):
             ranked.insert(1, (0, PlainMetric(kind="cosine")))
     return [learner for _, learner in sorted(ranked, key=lambda entry: -entry[0])]
 
