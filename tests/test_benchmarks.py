@@ -16,6 +16,7 @@ from benchmarks import (
     classifiers,
     cluster,
     clustering,
+    growth,
     jsl_speed,
     nonlinear,
     online,
@@ -179,3 +180,15 @@ def test_the_clusters_folder_is_sorted_by_class(tmp_path):
     assert (np.diff(labels) >= 0).all()
     anchor, near, far = labels[triplets.indices.T]
     assert ((anchor == near) & (anchor != far)).all()
+
+
+@pytest.mark.thorough
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_growth_table(capsys):
+    growth.report(["ITML", "NCA"], factor=0.05)
+    rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines() if "`" in line]
+    assert [(row[0], row[1], row[6]) for row in rows] == [
+        ("| `NCA`", "50", "100"),
+        ("| `ITML`", "50", "10"),
+    ]

@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import chisquare
 
 import similearn as sl
+from benchmarks.planted_items import planted_trees
 from similearn.search import as_constraints
 from support.data import overlapping
 from support.toys import EditDistance
@@ -108,3 +109,12 @@ def test_a_stream_pairs_each_item_with_those_before_it(buffer_size, n_batches):
         for pair, similar in zip(y.indices, y.similar, strict=True)
     ]
     assert found == expected
+
+
+def test_mining_trees_by_symmetry_finds_what_a_search_does():
+    X, y = planted_trees(30, 1)
+    halved, searched = (
+        sl.mine_pairs(X, y, metric=sl.metrics.ZhangShasha(n_jobs=n_jobs), n_jobs=1)
+        for n_jobs in (1, 2)
+    )
+    assert halved.indices.tolist() == searched.indices.tolist()

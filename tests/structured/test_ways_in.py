@@ -10,7 +10,7 @@ import pytest
 import similearn as sl
 from benchmarks import series, structured_speed, structures
 from benchmarks.planted_items import planted_graphs, planted_series, planted_trees
-from similearn.tasks.auto.plain import input_kind
+from similearn.tasks.auto.items import input_kind
 from support.command import attempt
 from support.data import accuracy
 

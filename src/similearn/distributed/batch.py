@@ -8,8 +8,7 @@ from scipy import linalg
 from similearn._utils.labels import Labels
 from similearn._utils.parallel import Workers
 from similearn._utils.typing import Array
-from similearn.learners._supervision import mined, usable
-from similearn.learners.base import AllSkippedError
+from similearn.learners._supervision import AllSkippedError, mined, usable
 from similearn.learners.mahalanobis._space import WorkingSpace
 from similearn.learners.mahalanobis.regularized import RegularizedMahalanobis
 from similearn.metrics import Mahalanobis

@@ -12,8 +12,7 @@ from similearn._utils.progress import Report, progress_bar
 from similearn._utils.shards import add_up
 from similearn._utils.typing import Array
 from similearn.learners._maps import Maps, require_different_rows
-from similearn.learners._supervision import usable
-from similearn.learners.base import AllSkippedError
+from similearn.learners._supervision import AllSkippedError, usable
 from similearn.learners.online._base import State, mapped_points
 from similearn.learners.online._stochastic import Descent, Settings, gradient_at
 from similearn.learners.online._stream import as_tuples, count_per_pass

@@ -14,7 +14,8 @@ from similearn._utils.shards import Shards, Whole
 from similearn._utils.typing import Array, Items
 from similearn.constraints import Pairs
 from similearn.constraints.checks import require_signs
-from similearn.learners.base import MetricLearner, usable_pairs
+from similearn.learners._supervision import usable_pairs
+from similearn.learners.base import MetricLearner
 from similearn.metrics import Metric
 from similearn.search.mining import closest_of_own_class, listed_pairs
 

@@ -5,13 +5,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from similearn._utils.labels import Labels
+from similearn._utils.labels import (
+    Labels,
+)
 from similearn._utils.memory import check_memory
 from similearn._utils.typing import Array, Matrix, Seed
-from similearn._utils.validation import check_option, warn
+from similearn._utils.validation import (
+    check_option,
+    warn,
+)
 from similearn.constraints import Constraints, Pairs, Triplets
 from similearn.constraints.checks import require_signs
-from similearn.learners.base import AllSkippedError, usable_pairs, warn_of_copies
 from similearn.metrics import Euclidean, Metric
 from similearn.optim.comparisons import Comparisons
 from similearn.search import as_constraints
@@ -180,3 +184,42 @@ def check_bounds(bounds: Any) -> Array | None:
 
 def rows_used(constraints: Constraints) -> int:
     return int(np.count_nonzero(np.bincount(constraints.indices.ravel())))
+
+
+class AllSkippedError(ValueError):
+    """None of the constraints is usable."""
+
+
+def usable_pairs(pairs: Pairs, coincide: Array, keep: tuple[bool, ...] = ()) -> Pairs:
+    """Drop the pairs that no metric can affect (`coincide`), and warn of doubtful ones.
+
+    Those of a sign in `keep` stay, for a learner in which they still bear on something else.
+    """
+    left, right = pairs.indices.T
+    problems = []
+    if n_pairs := np.count_nonzero(left == right):
+        problems.append(f"{n_pairs} pairs of an item with itself were skipped")
+    if n_pairs := np.count_nonzero(coincide & ~pairs.similar & (left != right)):
+        fate = "count only towards the threshold" if False in keep else "were skipped"
+        problems.append(f"{n_pairs} dissimilar pairs at distance zero {fate}")
+    keys = np.minimum(left, right) * pairs.n_samples + np.maximum(left, right)
+    # Sorted by pair and then by sign, a contradiction is an even code and the next number.
+    codes = np.sort(2 * keys + pairs.similar)
+    if n_both := np.count_nonzero((codes[1:] ^ codes[:-1]) == 1):
+        problems.append(f"{n_both} pairs are contradictory: both similar and dissimilar")
+    stays = ~coincide | (np.isin(pairs.similar, keep) & (left != right))
+    usable = pairs.select(stays & (pairs.weights > 0))
+    if not pairs.weights[~coincide].any():
+        raise AllSkippedError(
+            "Every pair joins two equal items, so no metric can change its distance."
+        )
+    if problems:
+        warn("; ".join(problems) + ".")
+    return usable
+
+
+def warn_of_copies(name: str, parameter: str = "n_neighbors") -> None:
+    warn(
+        f"Most targets are exact copies of their row, which teach {name} nothing. "
+        f"Drop the duplicate rows, or raise {parameter}."
+    )

@@ -28,7 +28,7 @@ from similearn._utils.validation import (
     is_auto,
     warn,
 )
-from similearn.constraints import Constraints, Pairs
+from similearn.constraints import Constraints
 from similearn.constraints.checks import check_supervision
 from similearn.evaluation import comparison_accuracy
 from similearn.metrics import Metric
@@ -231,59 +231,6 @@ class MetricLearner(BaseEstimator):
                 f"{cure}.",
                 ConvergenceWarning,
             )
-
-
-class AllSkippedError(ValueError):
-    """None of the constraints is usable."""
-
-
-def usable_pairs(pairs: Pairs, coincide: Array, keep: tuple[bool, ...] = ()) -> Pairs:
-    """Drop the pairs that no metric can affect (`coincide`), and warn of doubtful ones.
-
-    Those of a sign in `keep` stay, for a learner in which they still bear on something else.
-    """
-    left, right = pairs.indices.T
-    problems = []
-    if n_pairs := np.count_nonzero(left == right):
-        problems.append(f"{n_pairs} pairs of an item with itself were skipped")
-    if n_pairs := np.count_nonzero(coincide & ~pairs.similar & (left != right)):
-        fate = "count only towards the threshold" if False in keep else "were skipped"
-        problems.append(f"{n_pairs} dissimilar pairs at distance zero {fate}")
-    keys = np.minimum(left, right) * pairs.n_samples + np.maximum(left, right)
-    # Sorted by pair and then by sign, a contradiction is an even code and the next number.
-    codes = np.sort(2 * keys + pairs.similar)
-    if n_both := np.count_nonzero((codes[1:] ^ codes[:-1]) == 1):
-        problems.append(f"{n_both} pairs are contradictory: both similar and dissimilar")
-    stays = ~coincide | (np.isin(pairs.similar, keep) & (left != right))
-    usable = pairs.select(stays & (pairs.weights > 0))
-    if not pairs.weights[~coincide].any():
-        raise AllSkippedError(
-            "Every pair joins two equal items, so no metric can change its distance."
-        )
-    if problems:
-        warn("; ".join(problems) + ".")
-    return usable
-
-
-def warn_of_copies(name: str, parameter: str = "n_neighbors") -> None:
-    warn(
-        f"Most targets are exact copies of their row, which teach {name} nothing. "
-        f"Drop the duplicate rows, or raise {parameter}."
-    )
-
-
-def fade(n_rows: int, rank: int) -> float:
-    """The share of its strength that alpha="auto" keeps, which falls as n/d grows."""
-    return float(1 / np.sqrt(1 + n_rows / (100 * rank)))
-
-
-def resolve_alpha(
-    alpha: Any, strength: float, n_rows: int, rank: int, *, positive: bool = False
-) -> float:
-    """The user's `alpha`; for "auto", the learner's `strength`, faded as n/d grows."""
-    if is_auto(alpha, "alpha"):
-        return float(strength * fade(n_rows, rank))
-    return check_real(alpha, "alpha", closed="neither" if positive else "left")
 
 
 def check_warm_width(last: int, width: int) -> None:

@@ -6,10 +6,12 @@ import numpy as np
 
 from similearn._utils.items import count, take
 from similearn._utils.labels import Labels, encode_labels
+from similearn._utils.memory import BLOCK_ENTRIES
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_count
 from similearn.constraints import Pairs, Triplets
 from similearn.metrics import Euclidean, Metric
+from similearn.metrics.trees.base import TreeMetric
 
 from .index import ReferenceIndex
 from .resolve import resolve_metric
@@ -109,9 +111,19 @@ def closest_of_own_class(
     values, rows = np.full((count(X), k), np.nan), np.full((count(X), k), -1)
     for members in np.split(labels.order, labels.starts[1:-1]):
         if (width := min(k, len(members) - 1)) > 0:
-            found = ReferenceIndex(metric, take(X, members)).best(None, width, n_jobs=n_jobs)
+            found = _closest_among(metric, take(X, members), width, n_jobs)
             values[members, :width], rows[members, :width] = found[0], members[found[1]]
     return values, rows
+
+
+def _closest_among(metric: Metric, X: Items, k: int, n_jobs: int | None) -> tuple[Array, Array]:
+    """No bound spares a search among trees any pair, so there symmetry saves half the work."""
+    is_halved = isinstance(metric, TreeMetric) and metric.symmetric and metric.n_jobs == n_jobs
+    if not is_halved or count(X) ** 2 > BLOCK_ENTRIES:
+        return ReferenceIndex(metric, X).best(None, k, n_jobs=n_jobs)
+    values = metric.pairwise(X) + np.diag(np.full(count(X), np.inf))
+    rows = np.argsort(values, axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(values, rows, 1), rows
 
 
 def closest_of_other_classes(

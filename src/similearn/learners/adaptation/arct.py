@@ -14,10 +14,11 @@ from similearn._utils.progress import Report, progress_bar
 from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn._utils.validation import check_count, is_auto
 from similearn.constraints.checks import require_signs
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._domains import crossing, require_common_class, target_rows
 from similearn.learners._kernel import kernel_map, takes_vectors
 from similearn.learners._maps import Maps, similarity_maps
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners.base import Description
 from similearn.learners.similarity._sides import TwoSidedLearner, compact
 from similearn.metrics import Bilinear, DiagonalPlusLowRank, Mapped
 from similearn.metrics.mapped import apply_maps

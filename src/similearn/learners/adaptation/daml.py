@@ -9,13 +9,14 @@ from similearn._utils.progress import following
 from similearn._utils.typing import Items, Seed
 from similearn._utils.validation import check_count, check_real, is_auto
 from similearn.constraints import Constraints
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._domains import target_rows
 from similearn.learners._embedding import Embedding
 from similearn.learners._kernel import draw_landmarks, resolve_kernel, takes_vectors
 from similearn.learners._maps import Maps, behind, standardiser
 from similearn.learners._supervision import rows_used, usable
 from similearn.learners._vectors import VectorLearner
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners.base import Description
 from similearn.learners.mahalanobis.regularized import RegularizedMahalanobis
 from similearn.metrics import KernelPCAMap
 from similearn.metrics.mapped import apply_maps

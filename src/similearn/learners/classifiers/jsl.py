@@ -14,7 +14,8 @@ from similearn._utils.one_vs_rest import class_signs
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn._utils.validation import check_features, check_option, check_real, is_auto
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners._alpha import resolve_alpha
+from similearn.learners.base import Description
 from similearn.search.landmarks import draw_landmarks
 
 from ._base import UNITS, SimilarityLearner

@@ -10,6 +10,7 @@ from similearn._utils.fitting import all_or_nothing
 from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn._utils.validation import check_count, check_features, check_option
 from similearn.constraints import TwoSided
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._batches import Batch
 from similearn.learners._early_stopping import hold_out
 from similearn.learners._embedding import Coordinates
@@ -24,7 +25,6 @@ from similearn.learners._networks import (
 )
 from similearn.learners._supervision import usable_of_both_signs
 from similearn.learners._training import MiniBatchLearner
-from similearn.learners.base import resolve_alpha
 from similearn.metrics import Euclidean, FlatMap, Mapped, TorchMap
 from similearn.search.sampling import make_generator
 

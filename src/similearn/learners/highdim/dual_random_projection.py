@@ -13,11 +13,12 @@ from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn._utils.validation import check_count, check_vectors, is_auto, warn
 from similearn.constraints import Triplets
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._embedding import Embedding
 from similearn.learners._scaling import span
 from similearn.learners._supervision import ONE_SIGN, mined, rows_used, triplets_of_pairs, usable
 from similearn.learners._vectors import VectorLearner
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners.base import Description
 from similearn.metrics import Mahalanobis
 from similearn.optim.lanczos import positive_eigenpairs
 from similearn.optim.lbfgs import MEMORY

@@ -12,6 +12,7 @@ from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn._utils.validation import check_count, check_option, check_vectors, warn
 from similearn.constraints import Pairs
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._embedding import Embedding
 from similearn.learners._scaling import span
 from similearn.learners._supervision import (
@@ -22,7 +23,7 @@ from similearn.learners._supervision import (
     usable,
 )
 from similearn.learners._vectors import VectorLearner
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners.base import Description
 from similearn.learners.mahalanobis._itml_solver import BoundedPairsProblem, solve
 from similearn.learners.mahalanobis._space import check_solver_memory
 from similearn.metrics import DiagonalPlusLowRank, Mahalanobis

@@ -16,7 +16,8 @@ from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_count, check_real, warn
 from similearn.learners._early_stopping import EarlyStopping, HeldOut, hold_out
 from similearn.learners._embedding import Coordinates
-from similearn.learners.base import Description, warn_of_copies
+from similearn.learners._supervision import warn_of_copies
+from similearn.learners.base import Description
 from similearn.metrics import ChiSquared, Mapped, SimplexMap
 from similearn.search.sampling import make_generator
 

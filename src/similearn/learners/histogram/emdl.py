@@ -12,8 +12,9 @@ from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn._utils.validation import check_option, warn
 from similearn.constraints import Constraints
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._supervision import ONE_SIGN, mined, rows_used, triplets_of_pairs, usable
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners.base import Description
 from similearn.metrics import EarthMovers
 from similearn.optim.comparisons import Comparisons
 

@@ -10,8 +10,8 @@ from similearn._utils.progress import inner_step, progress_bar
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_count, check_option, check_real, warn
 from similearn.constraints import Pairs
-from similearn.learners._supervision import usable
-from similearn.learners.base import Description, warn_of_copies
+from similearn.learners._supervision import usable, warn_of_copies
+from similearn.learners.base import Description
 from similearn.metrics import EarthMovers
 from similearn.search.mining import closest_of_other_classes, closest_of_own_class, listed_pairs
 

@@ -14,7 +14,8 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Matrix
 from similearn._utils.validation import check_option
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners._alpha import resolve_alpha
+from similearn.learners.base import Description
 from similearn.metrics import FisherGeodesic
 from similearn.metrics.histogram import as_shares, check_histograms
 from similearn.optim.lbfgs import minimize

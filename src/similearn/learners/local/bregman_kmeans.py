@@ -20,11 +20,12 @@ from similearn._utils.validation import (
     warn,
 )
 from similearn.constraints import Pairs
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._kernel import draw_landmarks
 from similearn.learners._maps import Maps, distance_map
 from similearn.learners._supervision import count_to_draw, random_pairs, usable_of_both_signs
 from similearn.learners._vectors import VectorLearner
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners.base import Description
 from similearn.metrics import BallMap, BregmanDistance, Mapped, NetworkMap
 from similearn.metrics.bregman import POTENTIALS, potential_slopes
 from similearn.metrics.mapped import apply_maps

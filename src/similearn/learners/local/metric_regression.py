@@ -11,9 +11,9 @@ from similearn._utils.progress import inner_step, progress_bar
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_count, check_option, is_auto
 from similearn.evaluation.distances import measured_distances, quadruplets_of_distances
-from similearn.learners._supervision import squared_lengths
+from similearn.learners._supervision import AllSkippedError, squared_lengths
 from similearn.learners._vectors import VectorLearner
-from similearn.learners.base import AllSkippedError, Description
+from similearn.learners.base import Description
 from similearn.learners.mahalanobis._penalties import given_alpha
 from similearn.learners.mahalanobis._space import WorkingSpace, check_solver_memory
 from similearn.learners.mahalanobis._start import lifted, near_identity

@@ -10,8 +10,9 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import Report
 from similearn._utils.typing import Array
 from similearn._utils.validation import check_real, warn
+from similearn.learners._alpha import resolve_alpha
+from similearn.learners._supervision import warn_of_copies
 from similearn.learners._vectors import VectorLearner
-from similearn.learners.base import resolve_alpha, warn_of_copies
 from similearn.optim.solution import Solution
 from similearn.search.targets import Neighborhoods, find_targets
 

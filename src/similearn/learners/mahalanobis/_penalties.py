@@ -8,8 +8,8 @@ import numpy as np
 from similearn._utils.typing import Array
 from similearn._utils.validation import check_real, is_auto
 from similearn.constraints import Constraints
+from similearn.learners._alpha import fade
 from similearn.learners._supervision import rows_used
-from similearn.learners.base import fade
 from similearn.optim.penalties import Linear, Penalty
 from similearn.optim.terms import inner
 

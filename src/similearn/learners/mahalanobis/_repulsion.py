@@ -16,9 +16,11 @@ from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_count, warn
 from similearn.constraints import Pairs, TwoSided
 from similearn.constraints.checks import require_signs
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._embedding import fix_signs
 from similearn.learners._reduction import count_components, is_share
-from similearn.learners.base import MetricLearner, resolve_alpha, usable_pairs
+from similearn.learners._supervision import usable_pairs
+from similearn.learners.base import MetricLearner
 from similearn.metrics import Minkowski
 from similearn.optim.forms import FactorForm
 from similearn.search.listed import closeness

@@ -7,8 +7,7 @@ from similearn._utils.memory import row_blocks
 from similearn._utils.parallel import Workers
 from similearn._utils.typing import Array
 from similearn.constraints import Pairs
-from similearn.learners._supervision import squared_lengths
-from similearn.learners.base import warn_of_copies
+from similearn.learners._supervision import squared_lengths, warn_of_copies
 from similearn.metrics import Euclidean
 from similearn.optim.forms import FactorForm
 from similearn.search import ReferenceIndex

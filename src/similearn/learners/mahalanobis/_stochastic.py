@@ -11,7 +11,7 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Matrix, Seed
 from similearn._utils.validation import warn
-from similearn.learners.base import resolve_alpha
+from similearn.learners._alpha import resolve_alpha
 from similearn.metrics import Euclidean, Mahalanobis
 from similearn.optim.forms import FactorForm
 from similearn.optim.lbfgs import minimize

@@ -7,9 +7,9 @@ from scipy import linalg
 
 from similearn._utils.typing import Array
 from similearn._utils.validation import warn
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._embedding import fix_signs
 from similearn.learners._reduction import count_components
-from similearn.learners.base import resolve_alpha
 from similearn.metrics import Mahalanobis
 
 from ._base import MahalanobisLearner

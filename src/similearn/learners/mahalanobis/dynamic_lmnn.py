@@ -12,7 +12,9 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn._utils.validation import check_count, check_real, warn
-from similearn.learners.base import Description, resolve_alpha, warn_of_copies
+from similearn.learners._alpha import resolve_alpha
+from similearn.learners._supervision import warn_of_copies
+from similearn.learners.base import Description
 from similearn.metrics import Mahalanobis
 from similearn.metrics._vectors import squared_distances
 from similearn.metrics.matrices import to_dense

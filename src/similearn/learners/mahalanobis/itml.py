@@ -9,6 +9,7 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_option, warn
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._supervision import (
     check_bounds,
     random_pairs,
@@ -16,7 +17,7 @@ from similearn.learners._supervision import (
     squared_lengths,
     usable,
 )
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners.base import Description
 from similearn.metrics import Mahalanobis
 
 from ._base import MahalanobisLearner

@@ -9,6 +9,7 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Items
 from similearn.constraints import Pairs
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._embedding import fix_signs
 from similearn.learners._supervision import (
     curvature_weights,
@@ -17,7 +18,7 @@ from similearn.learners._supervision import (
     typical_square,
     usable_of_both_signs,
 )
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners.base import Description
 from similearn.metrics import Mahalanobis
 from similearn.optim.comparisons import Comparisons
 from similearn.optim.convex import solve

@@ -14,7 +14,8 @@ from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_option
 from similearn.learners._reduction import count_components
-from similearn.learners.base import Description, warn_of_copies
+from similearn.learners._supervision import warn_of_copies
+from similearn.learners.base import Description
 from similearn.metrics import Euclidean
 from similearn.optim.projections import psd_factor
 from similearn.search import ReferenceIndex

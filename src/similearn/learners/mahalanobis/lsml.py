@@ -9,9 +9,10 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import warn
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._supervision import curvature_weights, typical_square
 from similearn.learners._triplets import TripletLearner
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners.base import Description
 from similearn.metrics import Mahalanobis
 from similearn.optim.comparisons import Comparisons
 from similearn.optim.convex import solve

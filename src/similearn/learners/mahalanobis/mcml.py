@@ -8,8 +8,9 @@ from similearn._utils.fitting import all_or_nothing
 from similearn._utils.parallel import Workers
 from similearn._utils.progress import Report, inner_step, progress_bar
 from similearn._utils.typing import Array, Items
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._scaling import within_class_unit
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners.base import Description
 from similearn.metrics import Mahalanobis
 from similearn.optim.class_softmax import CollapsingLoss
 from similearn.optim.convex import Optimum, solve

@@ -17,8 +17,9 @@ from similearn._utils.validation import (
     check_features,
 )
 from similearn.constraints.checks import check_supervision
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._scaling import within_class_unit
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners.base import Description
 from similearn.metrics import Mahalanobis
 from similearn.optim.class_softmax import ClassMeanLoss
 from similearn.optim.convex import solve

@@ -10,10 +10,11 @@ from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_real, is_auto
 from similearn.constraints import Pairs
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._embedding import fix_signs
 from similearn.learners._scatter import scatter_of_pairs
 from similearn.learners._supervision import random_pairs, rows_used, typical_square, usable
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners.base import Description
 from similearn.metrics import Mahalanobis
 from similearn.optim.descent import whitening
 from similearn.optim.projections import triangular_factor

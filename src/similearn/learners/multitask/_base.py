@@ -12,9 +12,9 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_real, is_auto
-from similearn.learners._supervision import squared_lengths
+from similearn.learners._alpha import resolve_alpha
+from similearn.learners._supervision import squared_lengths, warn_of_copies
 from similearn.learners._tasks import TaskEmbedding, encode_tasks, split_by_task
-from similearn.learners.base import resolve_alpha, warn_of_copies
 from similearn.learners.mahalanobis._base import MahalanobisLearner
 from similearn.learners.mahalanobis._lmnn_solver import solve
 from similearn.learners.mahalanobis._space import WorkingSpace, check_solver_memory, working_dtype

@@ -10,9 +10,10 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_real, is_auto
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._scaling import within_class_unit
 from similearn.learners._sources import source_metrics
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners.base import Description
 from similearn.learners.mahalanobis._base import MahalanobisLearner
 from similearn.learners.mahalanobis._shapes import without_zero_rows
 from similearn.learners.mahalanobis._space import WorkingSpace, check_solver_memory

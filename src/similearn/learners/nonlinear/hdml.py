@@ -9,6 +9,7 @@ from similearn._utils.fitting import all_or_nothing
 from similearn._utils.parallel import Workers
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_count, check_features, check_option
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._early_stopping import hold_out
 from similearn.learners._maps import distance_map
 from similearn.learners._networks import (
@@ -20,7 +21,7 @@ from similearn.learners._networks import (
 )
 from similearn.learners._supervision import triplets_of_pairs, usable
 from similearn.learners._training import MiniBatchLearner
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners.base import Description
 from similearn.metrics import Mapped, PackedHamming, SignMap
 from similearn.search.sampling import make_generator
 

@@ -25,12 +25,12 @@ from similearn._utils.validation import check_real, is_auto, warn
 from similearn.constraints import Pairs
 from similearn.learners._maps import Maps, differ_in_units, require_different_rows
 from similearn.learners._supervision import (
+    AllSkippedError,
     triplets_of_pairs,
     usable,
     usable_of_both_signs,
 )
 from similearn.learners._vectors import VectorLearner
-from similearn.learners.base import AllSkippedError
 from similearn.metrics import ColumnMap, Metric
 from similearn.metrics.mapped import apply_maps
 from similearn.search.sampling import SAMPLED_ROWS, make_generator, sampled_rows

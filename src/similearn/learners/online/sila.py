@@ -13,7 +13,8 @@ from similearn._utils.labels import Labels
 from similearn._utils.typing import Matrix, Seed
 from similearn._utils.validation import check_option
 from similearn.learners._maps import Maps, behind
-from similearn.learners.base import Description, warn_of_copies
+from similearn.learners._supervision import warn_of_copies
+from similearn.learners.base import Description
 from similearn.metrics import (
     Bilinear,
     LinearKernel,

@@ -7,8 +7,7 @@ import numpy as np
 from similearn._utils.labels import Labels
 from similearn._utils.typing import Array
 from similearn.constraints import Pairs, TwoSided
-from similearn.learners._supervision import squared_lengths, usable
-from similearn.learners.base import warn_of_copies
+from similearn.learners._supervision import squared_lengths, usable, warn_of_copies
 from similearn.metrics import Euclidean
 from similearn.search import top_k
 

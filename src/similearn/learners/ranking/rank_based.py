@@ -11,12 +11,13 @@ from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Items
 from similearn._utils.validation import is_auto
 from similearn.constraints import Triplets
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._supervision import (
     curvature_weights,
     typical_square,
     usable,
 )
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners.base import Description
 from similearn.learners.mahalanobis._prior import PriorSpace
 from similearn.learners.mahalanobis._space import check_solver_memory
 from similearn.learners.mahalanobis._start import near_identity

@@ -10,8 +10,9 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_count, check_real
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._reduction import is_share
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners.base import Description
 from similearn.learners.mahalanobis._shapes import without_zero_rows
 from similearn.learners.mahalanobis._space import (
     WorkingSpace,

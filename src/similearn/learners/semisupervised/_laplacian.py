@@ -9,10 +9,10 @@ from scipy import linalg
 from similearn._utils.labels import Labels
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_count, check_real, is_auto
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._scaling import within_class_unit
 from similearn.learners._scatter import scatter_of_pairs, scatters_of_classes
 from similearn.learners._supervision import rows_used, squared_lengths, typical_square, usable
-from similearn.learners.base import resolve_alpha
 from similearn.learners.mahalanobis._base import MahalanobisLearner
 from similearn.learners.mahalanobis._space import WorkingSpace, check_solver_memory
 from similearn.metrics import Euclidean, Mahalanobis

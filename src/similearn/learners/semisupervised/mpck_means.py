@@ -26,10 +26,11 @@ from similearn._utils.validation import (
     warn,
 )
 from similearn.constraints import Pairs
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._embedding import fix_signs
 from similearn.learners._scatter import scatter_of_pairs
 from similearn.learners._supervision import random_pairs, squared_lengths, usable
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners.base import Description
 from similearn.learners.mahalanobis._base import MahalanobisLearner
 from similearn.learners.mahalanobis._space import WorkingSpace, check_solver_memory
 from similearn.metrics import Mahalanobis

@@ -14,7 +14,8 @@ from similearn._utils.ragged import Ragged
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_real
 from similearn.constraints import Triplets
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners._alpha import resolve_alpha
+from similearn.learners.base import Description
 from similearn.learners.mahalanobis._space import WorkingSpace, check_solver_memory
 from similearn.learners.mahalanobis._start import near_identity
 from similearn.metrics import Euclidean, NearestDescriptors

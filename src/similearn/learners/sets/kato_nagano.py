@@ -10,8 +10,8 @@ from similearn._utils.memory import check_memory, row_blocks
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_real
-from similearn.learners._supervision import still_of_both_signs
-from similearn.learners.base import Description, usable_pairs
+from similearn.learners._supervision import still_of_both_signs, usable_pairs
+from similearn.learners.base import Description
 from similearn.metrics import WeightedRMSD
 from similearn.metrics.superposition import centred, squared_deviations
 from similearn.optim.projections import onto_simplex

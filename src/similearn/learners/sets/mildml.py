@@ -10,8 +10,8 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Seed
 from similearn.learners._reduction import check_n_components, is_share
-from similearn.learners._supervision import squared_lengths, still_of_both_signs
-from similearn.learners.base import Description, usable_pairs
+from similearn.learners._supervision import squared_lengths, still_of_both_signs, usable_pairs
+from similearn.learners.base import Description
 from similearn.learners.mahalanobis._penalties import Load, auto_alpha, given_alpha
 from similearn.learners.mahalanobis._shapes import Full
 from similearn.learners.mahalanobis._space import WorkingSpace

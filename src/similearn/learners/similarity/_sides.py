@@ -13,8 +13,8 @@ from similearn._utils.validation import check_count, check_features, check_vecto
 from similearn.constraints import Constraints, Pairs, TwoSided
 from similearn.learners._inner_product import InnerProductEmbedding
 from similearn.learners._reduction import check_n_components
-from similearn.learners._supervision import usable
-from similearn.learners.base import MetricLearner, check_warm_width, usable_pairs
+from similearn.learners._supervision import usable, usable_pairs
+from similearn.learners.base import MetricLearner, check_warm_width
 
 
 class Sides(NamedTuple):

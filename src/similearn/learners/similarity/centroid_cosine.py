@@ -12,9 +12,10 @@ from similearn._utils.memory import check_memory
 from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_features, check_flag, warn
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._inner_product import InnerProductEmbedding
 from similearn.learners._vectors import VectorLearner
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners.base import Description
 from similearn.metrics import Bilinear, ClassCosine, DiagonalPlusLowRank, Mapped, SphereMap
 
 

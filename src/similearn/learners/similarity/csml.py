@@ -10,8 +10,9 @@ from similearn._utils.parallel import Workers
 from similearn._utils.progress import inner_step, progress_bar
 from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn.constraints import Pairs
+from similearn.learners._alpha import fade, resolve_alpha
 from similearn.learners._supervision import random_pairs, rows_used, usable_of_both_signs
-from similearn.learners.base import Description, fade, resolve_alpha
+from similearn.learners.base import Description
 from similearn.optim.comparisons import Comparisons
 from similearn.optim.cosine import CosineForm
 from similearn.optim.lbfgs import Objective, descend

@@ -13,6 +13,7 @@ from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn._utils.validation import check_option, is_auto, warn
 from similearn.constraints import Pairs
 from similearn.constraints.checks import require_signs
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._maps import Maps, behind, similarity_maps
 from similearn.learners._supervision import (
     count_to_draw,
@@ -20,7 +21,7 @@ from similearn.learners._supervision import (
     rows_used,
     usable_of_both_signs,
 )
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners.base import Description
 from similearn.metrics import Bilinear, DiagonalPlusLowRank, Mapped, SphereMap
 from similearn.metrics.mapped import apply_maps
 from similearn.optim.factored import Factored, balanced

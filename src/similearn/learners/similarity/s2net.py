@@ -11,8 +11,9 @@ from similearn._utils.progress import Report, progress_bar
 from similearn._utils.typing import Array, Items, Matrix, Seed
 from similearn._utils.validation import check_count, check_real
 from similearn.constraints import Constraints, Pairs, TwoSided
+from similearn.learners._alpha import resolve_alpha
 from similearn.learners._supervision import count_to_draw, rows_used, triplets_of_pairs, usable
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners.base import Description
 from similearn.optim.comparisons import Comparisons
 from similearn.optim.cosine import CosineForm
 from similearn.optim.lbfgs import LBFGS, Iterate, Objective, descend

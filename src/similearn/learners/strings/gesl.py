@@ -13,7 +13,8 @@ from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items
 from similearn._utils.validation import check_count, check_flag, check_option, check_real, warn
 from similearn.constraints import Pairs
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners._alpha import resolve_alpha
+from similearn.learners.base import Description
 from similearn.metrics import Levenshtein, MappingDistance, Metric, ScriptDistance, ZhangShasha
 from similearn.metrics.graphs.edit_distance import plain_graph_distance
 from similearn.metrics.mapping import MappingMetric

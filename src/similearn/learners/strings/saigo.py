@@ -14,7 +14,8 @@ from similearn._utils.progress import progress_bar
 from similearn._utils.typing import Array, Items, Seed
 from similearn._utils.validation import check_count, check_flag, check_real
 from similearn.constraints import Constraints, Pairs
-from similearn.learners.base import Description, resolve_alpha
+from similearn.learners._alpha import resolve_alpha
+from similearn.learners.base import Description
 from similearn.metrics import LocalAlignmentKernel
 from similearn.metrics.strings.affine import AffineAlignment
 from similearn.metrics.strings.alphabet import String

@@ -14,7 +14,8 @@ from similearn._utils.validation import check_vectors
 from similearn.constraints import Pairs, TwoSided
 from similearn.learners.similarity._sides import TwoSidedLearner
 
-from .plain import PlainMetric, input_kind, usual_kind
+from .items import input_kind
+from .plain import PlainMetric, usual_kind
 from .supervision import supervision_kind
 
 #: Past `_WIDE` features, the best learners are also tried at this rank; past `_VERY_WIDE`, only so.

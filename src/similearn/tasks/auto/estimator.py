@@ -26,7 +26,8 @@ from similearn.tasks._base import CHECKS
 
 from .candidates import Needs, configured, first_learners, from_catalogue
 from .exams import Exam
-from .plain import WITHOUT_COORDINATES, PlainMetric, input_kind, usual_kind
+from .items import input_kind
+from .plain import WITHOUT_COORDINATES, PlainMetric, usual_kind
 from .race import GROWTH, Entry, Race
 from .scores import Marks
 from .supervision import DECLARABLE, exam_for, supervision_kind

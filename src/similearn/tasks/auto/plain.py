@@ -1,6 +1,5 @@
 """The metric to beat: one that needs no supervision."""
 
-from numbers import Number
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +10,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from similearn._utils.fitting import all_or_nothing
-from similearn._utils.items import count, take
 from similearn._utils.typing import Array, Items, Matrix
 from similearn._utils.validation import check_features, check_option, check_vectors
 from similearn.constraints import TwoSided
@@ -33,7 +31,7 @@ from similearn.metrics.graphs.edit_distance import plain_graph_distance
 from similearn.metrics.maps import row_lengths
 from similearn.metrics.multiview import check_views
 from similearn.structures.graph import check_graphs
-from similearn.structures.kinds import structure_kind
+from similearn.tasks.auto.items import input_kind
 
 _NAMES = {
     "standardised": "Euclidean, standardised",
@@ -52,25 +50,6 @@ _USUAL |= {"bag": "closest_pair", "site": "rmsd"}
 WITHOUT_COORDINATES = frozenset(_USUAL.values())
 _FIXED: dict[str, type[Metric]] = {"levenshtein": Levenshtein, "tree_edit": ZhangShasha, "dtw": DTW}
 _FIXED |= {"closest_pair": ClosestPair, "rmsd": WeightedRMSD}
-
-
-def input_kind(X: Items) -> str:
-    """What the items are, in the catalogue's words."""
-    if isinstance(X, TwoSided):
-        return input_kind(X.references)
-    if (kind := structure_kind(X)) is not None:
-        return kind
-    if sparse.issparse(X) or hasattr(X, "columns") or not count(X):
-        return "vector"
-    head = take(X, slice(1)) if hasattr(X, "__getitem__") else np.asarray(X)[:1]
-    first = next(iter(head))
-    if isinstance(first, str) or type(first).__module__ == "Bio.Seq":
-        return "string"
-    if getattr(X, "ndim", 1) == 1 and isinstance(first, list | tuple):
-        is_text = not first or not isinstance(first[0], Number | np.bool_ | list | np.ndarray)
-        if is_text or (np.ndim(first) == 1 and len({len(item) for item in X}) > 1):
-            return "string"
-    return "views" if np.ndim(first) == 2 else "vector"
 
 
 def usual_kind(X: Items, kind: str | None = None) -> str:
