@@ -33,6 +33,7 @@ plugins:
             inherited_members: true
             merge_init_into_class: true
             show_bases: false
+            show_root_full_path: false
             show_root_heading: true
             show_source: false
 nav:

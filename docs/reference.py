@@ -20,15 +20,15 @@ class FilledDocstrings(griffe.Extension):
             cls.docstring.value = inspect.getdoc(getattr(sl, cls.name))
 
 
-def pages() -> dict[str, list[tuple[str, Any]]]:
-    """By the title of a page, the dotted names on it and their objects."""
+def pages() -> dict[str, list[Any]]:
+    """By the title of a page, its classes and functions."""
     families = {record.name: record.family for record in sl.catalog()}
     found = defaultdict(list, {"similearn": []})
     for module in (*MODULES, sl):
         for name in module.__all__:
             if callable(value := getattr(module, name)):
                 title = f"Learners: {families[name]}" if name in families else module.__name__
-                found[title].append((f"{module.__name__}.{name}", value))
+                found[title].append(value)
     return found
 
 
@@ -42,10 +42,7 @@ def on_config(config: Any) -> None:
 
 def on_files(files: Any, config: Any) -> None:
     for title, entries in pages().items():
-        sections = [
-            f"::: {inspect.getmodule(value).__name__}.{value.__name__}\n"
-            f"    options:\n      heading: {name}\n      toc_label: {value.__name__}\n"
-            for name, value in entries
-        ]
-        content = "\n".join([f"# {title}\n", *sections])
+        sections = [f"::: {value.__module__}.{value.__name__}\n" for value in entries]
+        module = "similearn" if title.startswith("Learners") else title
+        content = "\n".join([f"# {title}\n\nImport these from `{module}`.\n", *sections])
         files.append(File.generated(config, _address(title), content=content))

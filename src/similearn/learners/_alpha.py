@@ -4,10 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from similearn._utils.validation import (
-    check_real,
-    is_auto,
-)
+from similearn._utils.validation import check_real, is_auto
 
 
 def fade(n_rows: int, rank: int) -> float:

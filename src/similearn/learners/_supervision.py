@@ -5,15 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from similearn._utils.labels import (
-    Labels,
-)
+from similearn._utils.labels import Labels
 from similearn._utils.memory import check_memory
 from similearn._utils.typing import Array, Matrix, Seed
-from similearn._utils.validation import (
-    check_option,
-    warn,
-)
+from similearn._utils.validation import check_option, warn
 from similearn.constraints import Constraints, Pairs, Triplets
 from similearn.constraints.checks import require_signs
 from similearn.metrics import Euclidean, Metric
