@@ -53,6 +53,9 @@ def test_a_real_target_is_predicted():
     assert "1 rows have no target" in result.stderr
     predicted = rows_of("predict m.slm new.csv").prediction.astype(float)
     assert abs(predicted - 10 * animals(30, seed=1).length).mean() < 3
+    assert "similearn compare" in mistake("report m.slm data.csv -o report.html")
+    table.assign(size="").to_csv("blank.csv", index=False)
+    assert "two numbers that differ" in mistake("fit blank.csv --target size -o m.slm")
     results = json_of("compare data.csv --target size --ignore species")["results"]
     errors = {result["method"]: result["error"] for result in results}
     assert errors["MLKR"] < errors["Euclidean, standardised"] / 2

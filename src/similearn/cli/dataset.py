@@ -132,7 +132,10 @@ def dataset_of(
         y = read_distances(taught.distances, reading, ids)
     elif taught.target:
         missing = spellings(MISSING, columns.missing or (), columns.not_missing or ())
-        y = numbers_of(table, label, missing)
+        if pd.Series(y := numbers_of(table, label, missing)).nunique() < 2:
+            raise ValueError(
+                f"{table.name}: {label!r} needs two numbers that differ, to be a target."
+            )
     else:
         n_rows = len(ids.table.frame)
         source = label_file(taught.label_file, reading, n_rows) if taught.label_file else table

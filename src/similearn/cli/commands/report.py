@@ -21,11 +21,13 @@ from similearn.cli.page import examples, pictures
 from similearn.cli.page.trial import Trial, fresh_trial, saved_trial
 from similearn.cli.results import check_output, print_json, say
 from similearn.io.writers import write_bytes
+from similearn.tasks import NeighborsRegressor
 from similearn.tasks.auto.plain import name_of
 from similearn.tasks.auto.scores import Estimate
 
 _Z = float(ndtri(0.975))
 _MOST_FEATURES, _LEADERS = 15, 8
+_UNFIT = "The report takes labels, pairs or triplets. For the rest, use `similearn compare`."
 _FILES = "A data file; or a model file, and then rows that it has not seen."
 
 
@@ -46,7 +48,7 @@ def run(
     if len(paths) > 2 or (len(paths) == 1 and paths[0].lower().endswith(".slm")):
         raise ValueError("Name a data file; or a model file, and then one of held-out rows.")
     if taught.target or taught.distances:
-        raise ValueError("The report takes labels, pairs or triplets. Use `similearn compare`.")
+        raise ValueError(_UNFIT)
     check_output(output, *paths, *taught.files)
     jinja, _ = (import_extra(module, "plot", "The report") for module in ("jinja2", "matplotlib"))
     check_learning(learning)
@@ -62,6 +64,8 @@ def run(
             raise ValueError("A saved model has its method and its columns. Leave out those flags.")
         fitted = Model(Path(paths[0]), NewColumns(columns.id, columns.missing, columns.encoder))
         if taught == Supervision():
+            if isinstance(fitted.last, NeighborsRegressor):
+                raise ValueError(_UNFIT)
             taught = Supervision(label=fitted.source.get("label"))
         dataset = load_dataset(paths[1], reading, columns, taught, fitted.source.get("id"))
         trial, last = saved_trial(fitted, dataset, learning), fitted.last
