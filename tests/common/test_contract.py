@@ -115,10 +115,12 @@ def test_learns_from_what_it_declares_and_refuses_the_rest(record, kind, planted
         return
     is_usual = kind == record.supervision[0]
     learner = request.getfixturevalue("fitted") if is_usual else make(record).fit(X, y)
-    test, least = planted(seed=1), 0.8 if kind == "none" else 0.85
+    # It weighs bins by their frequency alone, which finds only part of the planted signal.
+    is_blind = record.name == "LebanonSimplex"
+    test, least = planted(seed=1), 0.8 if is_blind else 0.85
     baseline = accuracy(plain_metric(X), X, labels, *test)
     assert fitted_accuracy(learner, X, labels, *test) > max(least, baseline + 0.2)
-    least = comparison_accuracy(plain_metric(X), X, y) + 0.05 if kind == "none" else 0.7
+    least = comparison_accuracy(plain_metric(X), X, y) + 0.05 if is_blind else 0.7
     assert least < learner.score(X, labels if kind == "alignments" else y) <= 1
 
 

@@ -102,7 +102,7 @@ class MetricLearner(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
+        tags.target_tags.required = "none" not in self.description.supervision
         tags.target_tags.multi_output = "multilabel" in self.description.supervision
         return tags
 

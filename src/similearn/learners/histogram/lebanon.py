@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import brentq
 from scipy.special import log_softmax
-from sklearn.utils import Tags
 
 from similearn._kernels.simplex_volume import log_coefficient
 from similearn._utils.fitting import all_or_nothing
@@ -95,11 +94,6 @@ class LebanonSimplex(HistogramLearner):
         self.max_iter = max_iter
         self.tol = tol
         self.verbose = verbose
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = False
-        return tags
 
     @all_or_nothing
     def fit(self, X: Items, y: Any = None) -> Self:

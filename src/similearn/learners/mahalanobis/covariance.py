@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import Tags
 
 from similearn._utils.fitting import all_or_nothing
 from similearn._utils.progress import progress_bar
@@ -80,11 +79,6 @@ class Covariance(WhiteningLearner):
         self.alpha = alpha
         self.scale = scale
         self.verbose = verbose
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = False
-        return tags
 
     @all_or_nothing
     def fit(self, X: Items, y: Any = None) -> Self:
