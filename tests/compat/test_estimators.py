@@ -5,12 +5,14 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import pdist
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris, load_wine
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import scale
 
 import similearn as sl
 from benchmarks.planted_items import planted
@@ -127,6 +129,22 @@ def test_covariance_and_rca_give_the_usual_roots():
         assert_allclose(L @ (offsets.T @ offsets / len(offsets)) @ L, np.eye(13), atol=1e-7)
 
 
+def test_lfda_does_not_depend_on_the_units_of_the_columns():
+    X, y = load_wine(return_X_y=True)
+    raw, even = (pdist(ml.LFDA().fit_transform(Z, y)) for Z in (X, X / X.std(axis=0)))
+    assert_allclose(raw, even, rtol=1e-6)
+
+
+def test_orthonormalized_lfda_is_an_orthonormal_basis_of_the_plain_directions():
+    X, y = load_wine(return_X_y=True)
+    L, plain = (
+        ml.LFDA(2, embedding_type=kind).fit(X, y).components_
+        for kind in ("orthonormalized", "plain")
+    )
+    assert_allclose(L @ L.T, np.eye(2), atol=1e-12)
+    assert_allclose(plain @ L.T @ L, plain, atol=1e-12)
+
+
 def test_lfda_does_not_depend_on_the_order_of_the_rows():
     X, y = load_wine(return_X_y=True)
     order = np.random.default_rng(0).permutation(len(y))
@@ -163,6 +181,32 @@ def test_itml_stays_at_its_prior_and_bounds_squared_distances(prior):
 def test_itmls_default_bounds_are_not_those_of_the_widest_column():
     pairs, signs = arguments("ITML", *load_wine(return_X_y=True))
     assert ml.ITML().fit(pairs[::2], signs[::2]).score(pairs[1::2], signs[1::2]) > 0.94
+
+
+def unevenly_spaced_classes():
+    rng, y = np.random.default_rng(0), np.arange(300) % 6
+    return rng.normal(size=(6, 4))[y] + 0.3 * rng.normal(size=(300, 4)), y
+
+
+@pytest.mark.parametrize(
+    ("data", "percentile"), [(load_wine(return_X_y=True), 95), (unevenly_spaced_classes(), 25)]
+)
+def test_itml_takes_the_upper_bound_that_is_better_on_new_pairs(data, percentile):
+    X, y = scale(data[0]), data[1]
+    drawn = sl.sample_pairs(y, 4000, random_state=0)
+    pairs, signs = X[drawn.indices], 2 * drawn.similar - 1
+    squares = np.sum((pairs[::2, 0] - pairs[::2, 1]) ** 2, axis=1)
+    model = ml.ITML().fit(pairs[::2], signs[::2])
+    assert_allclose(model.bounds_, np.percentile(squares, [5, percentile]), rtol=0.01)
+    other = ml.ITML().fit(pairs[::2], signs[::2], np.percentile(squares, [5, 120 - percentile]))
+    assert model.score(pairs[1::2], signs[1::2]) > other.score(pairs[1::2], signs[1::2])
+
+
+def test_supervised_itml_keeps_dissimilar_pairs_past_the_first_quartile():
+    X, y = load_wine(return_X_y=True)
+    model = ml.ITML_Supervised(n_constraints=2000, random_state=0).fit(X := scale(X), y)
+    squares = np.sum(np.subtract(*X[sl.sample_pairs(y, 4000, random_state=1).indices.T]) ** 2, 1)
+    assert_allclose(model.bounds_, np.percentile(squares, [5, 25]), rtol=0.1)
 
 
 def test_itml_without_slack_meets_bounds_that_can_be_met():

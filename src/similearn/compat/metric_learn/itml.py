@@ -1,5 +1,6 @@
 """Information-theoretic metric learning."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -12,6 +13,7 @@ from similearn.constraints import Pairs
 from similearn.learners.mahalanobis import itml
 
 from ._arguments import DEPRECATED, given_matrix, tolerance
+from ._bounds import default_bounds
 from ._tuples import PairLearner
 from .base_metric import MahalanobisMixin, PointLearner
 from .constraints import drawn_pairs
@@ -28,48 +30,31 @@ class _ITML(MahalanobisMixin):
     verbose: bool
     random_state: Seed
 
-    def _fit(self, X: Array, pairs: Pairs, bounds: Any) -> Self:
+    def _fit(self, X: Array, pairs: Pairs, bounds: Any, percentiles: Sequence[int]) -> Self:
+        """`percentiles` are the candidates for the default bound on dissimilar pairs."""
         gamma = check_real(self.gamma, "gamma", closed="right")
-        if bounds is not None:
-            bounds = np.array(bounds, np.float64).ravel()
-            bounds[bounds == 0] = 1e-9
-        elif isinstance(self.prior, str) and self.prior == "identity":
-            bounds = _default_bounds(X, pairs)
         learner = itml.ITML(
             alpha=1 / (_LARGEST_GAMMA if np.isinf(gamma) else gamma),
             prior=given_matrix(self.prior, "prior", X, self.random_state, definite=True),
-            bounds="auto" if bounds is None else bounds,
             scale=None,
             max_iter=self.max_iter or 1,
-            verbose=bool(self.verbose),
             **tolerance(self.tol),
-        ).fit(X, pairs)
-        self.bounds_ = learner.bounds_
+        )
+        if bounds is not None:
+            bounds = np.array(bounds, np.float64).ravel()
+            learner.set_params(bounds=np.where(bounds == 0, 1e-9, bounds))
+        elif isinstance(self.prior, str) and self.prior == "identity":
+            learner.set_params(bounds=default_bounds(learner, X, pairs, percentiles))
+        self.bounds_ = learner.set_params(verbose=bool(self.verbose)).fit(X, pairs).bounds_
         return self._adopt(learner)
-
-
-def _default_bounds(X: Array, pairs: Pairs) -> Array | None:
-    """Percentiles of the pairs' d², once no column varies more than the median one.
-
-    The LogDet divergence lets a wide column shrink cheaply, but not a narrow one grow. So bounds
-    that the widest column set would be out of the others' reach.
-    """
-    deviations = X.std(axis=0)
-    gaps, deviations = (
-        np.subtract(*X[pairs.indices.T])[:, deviations > 0],
-        deviations[deviations > 0],
-    )
-    if not gaps.any():
-        return None
-    squares = gaps**2 @ np.minimum(np.median(deviations) / deviations, 1) ** 2
-    return np.percentile(squares[squares > 0], [5, 95])
 
 
 @dataclass(eq=False, repr=False)
 class ITML(_ITML, PairLearner):
     """`similearn.ITML`, with `alpha` = 1 / `gamma`. `bounds` are squared distances.
 
-    Under the identity prior, the default bounds count no column as wider than the median one.
+    Under the identity prior, the default bounds count no column as wider than the median one, and
+    held-out pairs choose the upper bound between the 95th and the 25th percentile.
     """
 
     _renamed: ClassVar = {"convergence_threshold": "tol"}
@@ -87,12 +72,16 @@ class ITML(_ITML, PairLearner):
     def fit(self, pairs: Any, y: Any, bounds: Any = None, calibration_params: Any = None) -> Self:
         """Learn from pairs and their ±1 labels, then `calibrate_threshold` on them."""
         X, listed = self._pairs_to_fit(pairs, y, calibration_params)
-        return self._fit(X, listed, bounds)._calibrate(X, listed, calibration_params)
+        return self._fit(X, listed, bounds, (95, 25))._calibrate(X, listed, calibration_params)
 
 
 @dataclass(eq=False, repr=False)
 class ITML_Supervised(_ITML, PointLearner):
-    """`ITML` on pairs drawn from labels: `n_constraints` of each sign, by default 20 classes²."""
+    """`ITML` on pairs drawn from labels: `n_constraints` of each sign, by default 20 classes².
+
+    Under the identity prior, the default upper bound is the 25th percentile: for neighbours, it is
+    enough that dissimilar pairs are not close.
+    """
 
     _renamed: ClassVar = {"num_constraints": "n_constraints", "convergence_threshold": "tol"}
 
@@ -111,4 +100,5 @@ class ITML_Supervised(_ITML, PointLearner):
     def fit(self, X: Any, y: Any, bounds: Any = None) -> Self:
         """Learn from points and their classes, of which a negative one is unknown."""
         X = self._points_to_fit(X)
-        return self._fit(X, drawn_pairs(X, y, self.n_constraints, self.random_state), bounds)
+        pairs = drawn_pairs(X, y, self.n_constraints, self.random_state)
+        return self._fit(X, pairs, bounds, (25,))
