@@ -71,10 +71,9 @@ def losses(name: str, X: np.ndarray, y: np.ndarray, tasks: np.ndarray, seed: int
 
         return tuned(product(alphas, _COUPLINGS), fit)
 
-    def pooled(alpha) -> dict:
-        return dict.fromkeys(
-            parts, sl.LMNN(alpha=alpha, scale=None).fit(X[train], y[train]).metric_
-        )
+    def pooled(alpha, n_neighbors=3) -> dict:
+        model = sl.LMNN(alpha=alpha, n_neighbors=n_neighbors, scale=None)
+        return dict.fromkeys(parts, model.fit(X[train], y[train]).metric_)
 
     def transferred(task, coupling) -> sl.TML:
         sources = [metric for other, metric in separate.items() if other != task]
@@ -85,7 +84,9 @@ def losses(name: str, X: np.ndarray, y: np.ndarray, tasks: np.ndarray, seed: int
         "Euclidean": dict.fromkeys(parts, sl.metrics.Euclidean()),
         SEPARATE: separate,
         POOLED: tuned(_ALPHAS, pooled),
+        "the same, six targets": tuned(_ALPHAS, lambda alpha: pooled(alpha, 6)),
         "`MultiTaskLMNN`": together(sl.MultiTaskLMNN, (0.1, 1, 10)),
+        "the same, `shared_classes`": together(sl.MultiTaskLMNN, (0.1, 1, 10), shared_classes=True),
         "`GPML`": together(sl.GPML, (1, 10, 100)),
         "`MLCS`": together(sl.MLCS, (1, 10, 100)),
         "`TML`, no sources": tuned([0], lambda c: alone(lambda task: transferred(task, c))),

@@ -68,6 +68,7 @@ BAD_VALUES = [
     ("temperature", -1),
     ("max_samples", 0),
     ("coupling", -1),
+    ("shared_classes", "yes"),
     ("sources", "wine.slm"),
     ("n_candidates", 1),
     ("n_graph_neighbors", 0),

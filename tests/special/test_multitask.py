@@ -37,12 +37,16 @@ def assert_reaches(model, best):
     assert model.objective_ - best - 1e-6 * best <= model.duality_gap_ < 1e-2 * best
 
 
+@pytest.mark.parametrize("shared_classes", [False, True])
 @pytest.mark.parametrize(("alpha", "couplings"), [(1.0, (0.5, 3.0)), (0.1, (1.0, 1.0))])
-def test_multi_task_lmnn_reaches_the_convex_optimum(alpha, couplings):
+def test_multi_task_lmnn_reaches_the_convex_optimum(alpha, couplings, shared_classes):
     (X, y, tasks), coupling = tiny_tasks(), dict(zip("ab", couplings, strict=True))
-    model = sl.MultiTaskLMNN(alpha=alpha, coupling=coupling, **EXACT).fit(X, y, sample_task=tasks)
+    model = sl.MultiTaskLMNN(alpha=alpha, coupling=coupling, shared_classes=shared_classes, **EXACT)
+    model.fit(X, y, sample_task=tasks)
     shared, own = matrix_variable(3), {name: matrix_variable(3) for name in "ab"}
     total = alpha * cp.sum_squares(shared - np.eye(3))
+    if shared_classes:
+        total += lmnn_terms(X, y, shared)
     for name, M in own.items():
         total += lmnn_terms(X[tasks == name], y[tasks == name], shared + M)
         total += alpha * coupling[name] * cp.sum_squares(M)
@@ -50,6 +54,12 @@ def test_multi_task_lmnn_reaches_the_convex_optimum(alpha, couplings):
     assert_allclose(model.metric_.matrix(), shared.value, atol=0.01)
     for name, M in own.items():
         assert_allclose(model.metrics_[name].matrix(), shared.value + M.value, atol=0.01)
+
+
+def test_one_task_has_no_classes_to_share():
+    X, y, _ = tiny_tasks()
+    fits = (sl.MultiTaskLMNN(shared_classes=flag).fit(X, y) for flag in (False, True))
+    assert_array_equal(*(model.components_ for model in fits))
 
 
 def test_tight_coupling_is_pooled_lmnn_drawn_to_the_identity():

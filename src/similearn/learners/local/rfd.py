@@ -34,7 +34,7 @@ class RFD(VectorLearner):
 
     A tree votes with the share of dissimilar pairs in its leaf, which is the book's 0 or 1 when the
     trees are grown in full. Past 10,000 pairs, a feature is split only at 256 of its quantiles,
-    which halves the time.
+    which saves up to half the time on continuous columns.
 
     Parameters
     ----------

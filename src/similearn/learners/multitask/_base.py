@@ -48,18 +48,24 @@ class MultiTaskLearner(TaskEmbedding, MahalanobisLearner):
     ) -> tuple[MultiTaskProblem, Array]:
         """The problem at `alpha_`, and its start, given a factor close to the identity."""
 
+    def _pools_rows(self) -> bool:
+        """Whether the problem's last task is of all the rows."""
+        return False
+
     @all_or_nothing
     def fit(self, X: Items, y: Any, *, sample_task: Any = None) -> Self:
         """Learn from the rows of X, their class labels y, and the task that each belongs to.
 
-        Labels are compared only within a task. Without `sample_task` there is one task, and
-        `metric_` is its metric.
+        A task's metric is fitted to the labels within it. Without `sample_task` there is one task,
+        and `metric_` is its metric.
         """
         check_real(self.push_weight, "push_weight", 0, 1, closed="right")
         X, _ = self._check_fit_input(X, y)
         rows, labels = self._labels_by_class(y, needed=0)
         names = encode_tasks(sample_task, len(X), rows)
         couplings, parts = self._couplings(names), list(split_by_task(labels, names))
+        if self._pools_rows() and len(parts) > 1:
+            parts.append((np.arange(len(rows)), labels))
         self._warn_of_small_classes(_within_tasks(labels, names), self.n_neighbors + 1)
         self.__dict__.pop("metrics_", None)
 
@@ -84,7 +90,8 @@ class MultiTaskLearner(TaskEmbedding, MahalanobisLearner):
 
             self.metric_ = metric(factors[0] if sample_task is None else shared, self.n_components)
             if sample_task is not None:
-                metrics = [metric(factor, self.metric_.factor.shape[0]) for factor in factors]
+                rank = self.metric_.factor.shape[0]
+                metrics = [metric(factor, rank) for factor in factors[: len(couplings)]]
                 self.metrics_ = dict(zip(names.classes.tolist(), metrics, strict=True))
 
         self._warn_if_short(solution.converged, solution.n_iter, self.max_iter)
