@@ -114,3 +114,12 @@ def test_each_side_has_its_own_maps():
     assert_allclose(metric.pairwise([[1.0], [2.0]]), [[1, 4], [1, 2]])
     assert not metric.symmetric
     assert not metric.triangle_inequality
+
+
+def test_a_cosine_takes_no_direction_from_rounding():
+    factor = np.random.default_rng(0).normal(size=(3, 5))
+    factor -= factor.mean(axis=1, keepdims=True)
+    erased, kept = np.outer([0.3, 1.7], np.ones(5)), 1e-20 * np.eye(5)[:1]
+    assert (erased @ factor.T).any()
+    values = sl.metrics.Cosine(factor=factor).pairwise(np.r_[erased, kept])
+    assert_allclose(values, np.diag([0, 0, 1]))

@@ -13,6 +13,9 @@ from ._vectors import paired_products
 from .base import VectorMetric
 from .matrices import DiagonalPlusLowRank, check_matrix, gram, map_rows, scale_columns, to_dense
 
+#: An image this much shorter than the terms that sum to it has the direction of their rounding.
+_ROUNDING = 1e-12
+
 
 class _InnerProduct(VectorMetric):
     """The inner product of the encoded items."""
@@ -40,12 +43,15 @@ class Cosine(_InnerProduct):
     ----------
     factor : array, sparse matrix or DiagonalPlusLowRank of shape (r, d), optional
         L, or its diagonal, for the cosine of Lx and Lx': xᵀMx' / √(xᵀMx x'ᵀMx'), with M = LᵀL.
+        Under a dense L, an image that is zero but for rounding counts as zero.
     """
 
     symmetric = True
 
     def __init__(self, *, factor: Any = None) -> None:
         self.factor = None if factor is None else check_matrix(factor, "factor")
+        is_dense = isinstance(self.factor, np.ndarray)
+        self._column_noise = _ROUNDING * np.linalg.norm(self.factor, axis=0) if is_dense else None
 
     def matrix(self) -> Array:
         """M, as a dense array."""
@@ -54,12 +60,14 @@ class Cosine(_InnerProduct):
         return gram(self.factor)
 
     def _encode(self, items: Items, info: Items, *, query: bool) -> Matrix:
-        vectors = super()._encode(items, info, query=query)
+        vectors, noise = super()._encode(items, info, query=query), 0.0
         if self.factor is not None:
             self._check_width(vectors, self.factor.shape[1])
+            if self._column_noise is not None:
+                noise = abs(vectors) @ self._column_noise
             vectors = map_rows(vectors, self.factor)
         norms = self._checked(np.sqrt(paired_products(vectors, vectors)))
-        inverse = 1 / np.where(norms > 0, norms, 1)
+        inverse = 1 / np.where(norms > noise, norms, np.inf)
         return sparse.diags_array(inverse) @ vectors
 
     def _paired(self, queries: Matrix, references: Matrix) -> Array:
