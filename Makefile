@@ -47,7 +47,7 @@ hooks: $(VENV)/dev.stamp
 check-install:
 	PYTHON=$(PYTHON) .ci/check-install
 
-benchmark: $(VENV)/dev.stamp
+benchmark: $(VENV)/text.stamp
 	$(if $(DATA),,$(error Name the data folder: make benchmark DATA=path/to/data))
 	$(BIN)/python -m benchmarks "$(DATA)" $(ARGS)
 
@@ -64,8 +64,12 @@ $(VENV)/demo.stamp: $(VENV)/package.stamp
 	$(INSTALL) -e '.[plot]'
 	@touch $@
 
-$(VENV)/integration.stamp: $(VENV)/dev.stamp
-	$(INSTALL) -e '.[text]' 'psycopg[binary]'
+$(VENV)/text.stamp: $(VENV)/dev.stamp
+	$(INSTALL) -e '.[text]'
+	@touch $@
+
+$(VENV)/integration.stamp: $(VENV)/text.stamp
+	$(INSTALL) 'psycopg[binary]'
 	@touch $@
 
 $(VENV)/dev.stamp: $(VENV)/package.stamp
