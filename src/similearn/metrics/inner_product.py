@@ -50,8 +50,8 @@ class Cosine(_InnerProduct):
 
     def __init__(self, *, factor: Any = None) -> None:
         self.factor = None if factor is None else check_matrix(factor, "factor")
-        is_dense = isinstance(self.factor, np.ndarray)
-        self._column_noise = _ROUNDING * np.linalg.norm(self.factor, axis=0) if is_dense else None
+        dense = self.factor if isinstance(self.factor, np.ndarray) else None
+        self._column_noise = None if dense is None else _ROUNDING * np.linalg.norm(dense, axis=0)
 
     def matrix(self) -> Array:
         """M, as a dense array."""
@@ -60,7 +60,8 @@ class Cosine(_InnerProduct):
         return gram(self.factor)
 
     def _encode(self, items: Items, info: Items, *, query: bool) -> Matrix:
-        vectors, noise = super()._encode(items, info, query=query), 0.0
+        vectors = super()._encode(items, info, query=query)
+        noise: Array | float = 0.0
         if self.factor is not None:
             self._check_width(vectors, self.factor.shape[1])
             if self._column_noise is not None:
