@@ -20,6 +20,9 @@ def dual_hinge_of_triplets(
     for triplet in range(len(weights)):
         near, far = uintp(ends[2 * triplet]), uintp(ends[2 * triplet + 1])
         excess = 1.0 + values[near] - values[far]
+        # Most triplets are met with room to spare, and the sums below cost more than this test.
+        if excess <= 0.0 and duals[triplet] == 0.0:
+            continue
         slope = min(max(duals[triplet] + excess * steepness, 0.0), 1.0)
         total += weights[triplet] * (slope * excess - width / 2 * (slope - duals[triplet]) ** 2)
         pulls[near] += weights[triplet] * slope

@@ -18,6 +18,10 @@ from ._util import check_targets, unstacked
 from .base_metric import MahalanobisMixin, PointLearner
 from .constraints import Constraints
 
+#: The gap that is proved. The true one is usually under 1 %, and proving that can take twice as
+#: long without a gain in accuracy.
+_TOL = 0.05
+
 
 class _SCML(MahalanobisMixin):
     beta: float
@@ -37,6 +41,7 @@ class _SCML(MahalanobisMixin):
             alpha=check_real(self.beta, "beta") * n_triplets,
             scale="auto" if isinstance(self.basis, str) else None,
             max_iter=self.max_iter or 1,
+            tol=_TOL,
             random_state=self.random_state,
             verbose=bool(self.verbose),
             **settings,
@@ -57,7 +62,7 @@ class _SCML(MahalanobisMixin):
 
 @dataclass(eq=False, repr=False)
 class SCML(_SCML, TripletLearner):
-    """`similearn.SCML`, with `alpha` = `beta` times the number of triplets.
+    """`similearn.SCML`, with `alpha` = `beta` times the number of triplets, and `tol` = 0.05.
 
     `n_basis` is 400 by default. A basis is made for the standardised columns, and of a given one
     only the directions count. `gamma`, `output_iter` and `batch_size` are ignored.
