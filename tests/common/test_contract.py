@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import similearn as sl
@@ -76,6 +77,32 @@ def unfit_checks(estimator):
 @pytest.mark.grid
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore::similearn.DataWarning")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32, np.int64])
+@pytest.mark.parametrize("cls", [r.cls for r in sl.catalog() if r.input_kind == "histogram"])
+def test_what_the_unfit_checks_ask_holds_on_valid_histograms(cls, dtype):
+    counts = np.random.default_rng(0).integers(1, 6, (24, 4)).astype(dtype)
+    learner = cls()
+    settings = learner.get_params()
+    values = learner.fit(counts, np.arange(24) % 2).metric_.pairwise(counts)
+    assert learner.get_params() == settings
+    assert np.isfinite(values).all()
+    assert get_tags(learner).input_tags.sparse
+    from_sparse = cls().fit(sparse.csr_array(counts), np.arange(24) % 2).metric_
+    assert np.isfinite(from_sparse.pairwise(counts)).all()
+    np.testing.assert_allclose(
+        learner.metric_.pairwise(sparse.csr_array(counts)), values, atol=1e-5
+    )
+    rows = [7, 2, 19, 3]
+    part = learner.metric_.pairwise(counts[rows])
+    np.testing.assert_allclose(part, values[np.ix_(rows, rows)], atol=1e-5)
+    if hasattr(learner, "transform"):
+        whole = learner.transform(counts)
+        np.testing.assert_allclose(learner.transform(counts[rows]), whole[rows], atol=1e-5)
+        with pytest.raises(ValueError, match=r"(?i)reshape|dimension|2-?D"):
+            learner.transform(counts[0])
 
 
 def test_record_is_complete(record):
